@@ -13,6 +13,7 @@ MODULES = (
     "publishing",
     "references",
     "source",
+    "wheel",
 )
 
 
