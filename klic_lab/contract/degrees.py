@@ -8,7 +8,8 @@ other, which no residual can deceive.
 import numpy as np
 
 from .dependence import Dependence
-from .jackknife import Jackknife
+from .jackknife import Jackknife, gram
+from .work import batches
 
 _MOST_DF = 1000
 _MOST_NUMBERS = 10_000_000
@@ -27,8 +28,9 @@ def degrees_of_freedom(
         jointly: Whether to describe the whole q by q variance as if it were Wishart, or its trace.
     """
     dependence, directions = jackknife.dependence, gradients @ jackknife.root
-    sums, q = jackknife.root.T @ dependence.sums(scores), directions.shape[1]
+    q = directions.shape[1]
     from_design = _effective_units(jackknife, directions) * (1 if jointly else q)
+    sums = jackknife.root.T @ dependence.sums(scores)
     from_scores = satterthwaite(dependence, sums, directions, jointly)
     return np.minimum(from_scores, _whole(from_design, q if jointly else 1))
 
@@ -58,7 +60,8 @@ def _effective_units(jackknife: Jackknife, directions: np.ndarray) -> np.ndarray
     unequal, which earns one more. But the count is at most that of the units other than the
     heaviest, so that G equal units have G − 1.
     """
-    Z = jackknife.regressors * np.sqrt(np.maximum(jackknife.weights, 0))
+    Z = jackknife.regressors()
+    Z *= np.sqrt(np.maximum(jackknife.weights, 0))
     # The other parameters learn as much from one observation as from another.
     others = np.square(directions[..., len(Z) :]).sum((1, 2))
     squares, heaviest = _shares(jackknife.dependence, Z, directions[..., : len(Z)], others)
@@ -72,23 +75,25 @@ def _shares(
 
     A row contributes the squares of its column's components along them, and its part of ``even``.
     """
-    (sets, q, k), n = directions.shape, dependence.n
-    flat, frequencies = directions.reshape(sets * q, k), dependence.frequencies
-    total = np.vecdot(flat @ ((columns * frequencies) @ columns.T), flat)
-    total = total.reshape(sets, q).sum(1) + even
-    rows = np.arange(len(frequencies))
-    if sets * len(rows) > _MOST_NUMBERS:
+    (sets, q, k), n, frequencies = directions.shape, dependence.n, dependence.frequencies
+    flat = directions.reshape(sets * q, k)
+    totals = np.vecdot(flat @ gram(columns, frequencies), flat).reshape(sets, q).sum(1) + even
+    if sets * len(frequencies) > _MOST_NUMBERS:
         # For very many sets, such as predictions, leave out the units that are too light to count.
-        squares = np.vecdot(columns.T, columns.T)
+        squares = np.einsum("in,in->n", columns, columns)
         sizes = dependence.sums(k * squares / max(squares @ frequencies, 1e-300) + 1 / n)
         rows = np.flatnonzero((sizes >= min(_LIGHT, sizes.max()))[dependence.groups])
-    among, result = dependence.among(rows, frequencies[rows]), np.zeros((2, sets))
-    for some in np.array_split(np.arange(sets), 1 + sets * len(rows) // _MOST_NUMBERS):
-        along = directions[some].reshape(len(some) * q, k) @ columns[:, rows]
-        by_row = np.square(along).reshape(len(some), q, len(rows)).sum(1) + even[some, None] / n
-        shares = among.sums(by_row) / total[some, None]
-        result[:, some] = shares**2 @ among.counts, shares.max(1, initial=0)
-    return result
+        dependence, columns = dependence.among(rows, frequencies[rows]), columns[:, rows]
+    result = np.zeros((2, sets))
+    # Few enough sets at a time to stay in the cache, but not so few that the product is slow.
+    for ends in batches(sets, min(8 * columns.shape[1], 2**14)):
+        some = slice(*ends)
+        along = np.square(np.tensordot(directions[some], columns, 1))
+        by_row = along[:, 0] if q == 1 else along.sum(1)
+        by_row += even[some, None] / n
+        parts = dependence.sums(by_row)
+        result[:, some] = np.square(parts) @ dependence.counts, parts.max(1, initial=0)
+    return result / [totals**2, totals]
 
 
 def _whole(df: np.ndarray, least: int) -> np.ndarray:

@@ -19,6 +19,7 @@ from klic_lab.lazy import lazy
 
 from .dependence import Dependence
 from .information import Information
+from .work import batches
 
 _MOST_BENDING = 3
 _WHOLE_SHARE = 1e-9  # from 1
@@ -85,7 +86,7 @@ class Jackknife:
         X, _, second, order = self.rows
         p, k, weighted = X.shape[-2], len(order), -second * self.dependence.frequencies
         total = np.empty((*second.shape[:-3], k, k))
-        total[..., :p, :p] = (X * weighted[..., :1, 0, :]) @ X.mT
+        total[..., :p, :p] = gram(X, weighted[..., 0, 0, :])
         total[..., :p, p:] = X @ weighted[..., 0, 1:, :].mT
         total[..., p:, :p] = total[..., :p, p:].mT
         total[..., p:, p:] = weighted[..., 1:, 1:, :].sum(-1)
@@ -97,11 +98,10 @@ class Jackknife:
         """Takes a step in these coordinates to one in the working coordinates."""
         return self._root[..., np.argsort(self.rows.order), :]
 
-    @lazy
-    def regressors(self) -> np.ndarray:
-        """X in these coordinates."""
+    def regressors(self, rows: slice = slice(None)) -> np.ndarray:
+        """A new array of some rows of X, in these coordinates."""
         p = self.rows.X.shape[-2]
-        return self._root[..., :p, :p].mT @ self.rows.X
+        return self._root[..., :p, :p].mT @ self.rows.X[..., rows]
 
     @lazy
     def weights(self) -> np.ndarray:
@@ -113,26 +113,28 @@ class Jackknife:
 
         So a unit of a few rows needs a system only of that size, however many columns there are.
         """
-        Z, weights, slopes = self.regressors.mT, self.weights, self.rows.first[..., 0, :]
+        (p, n), weights, slopes = self.rows.X.shape[-2:], self.weights, self.rows.first[..., 0, :]
         if self.dependence.independent:
-            lengths = np.sqrt(np.vecdot(Z, Z))
-            basis = Z / np.where(lengths > 0, lengths, 1)[..., None]
-            shares, scores = weights * lengths**2, slopes * lengths
-            yield slice(None), basis[..., None], shares[..., None, None], scores[..., None]
+            for rows in spans(n, p):
+                Z = self.regressors(rows)
+                squares = np.einsum("...in,...in->...n", Z, Z)
+                lengths = np.sqrt(squares)
+                Z *= (1 / np.where(lengths > 0, lengths, 1))[..., None, :]
+                shares, scores = weights[..., rows] * squares, slopes[..., rows] * lengths
+                yield rows, Z.mT[..., None], shares[..., None, None], scores[..., None]
             return
         groups, frequencies = self.dependence.groups, self.dependence.frequencies
         weights, slopes, sizes = weights * frequencies, slopes * frequencies, np.bincount(groups)
         by_group, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
+        regressors = self.regressors()
         for size in np.unique(sizes):
-            units = np.flatnonzero(sizes == size)
-            rows = by_group[starts[units, None] + np.arange(size)]
-            basis, T = np.linalg.qr(Z[rows].mT)
-            yield (
-                units,
-                basis,
-                (T * weights[rows[:, None]]) @ T.mT,
-                np.vecdot(T, slopes[rows[:, None]]),
-            )
+            alike = np.flatnonzero(sizes == size)
+            for first, stop in batches(len(alike), size * p):
+                rows = by_group[starts[alike[first:stop], None] + np.arange(size)]
+                Z = regressors.take(rows, 1).swapaxes(0, 1)
+                basis, T = np.linalg.qr(Z) if size < p else (np.eye(p)[None], Z)
+                shares = (T * weights[rows[:, None]]) @ T.mT
+                yield alike[first:stop], basis, shares, np.vecdot(T, slopes[rows[:, None]])
 
     def _others(self) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         """The same for the other parameters, along each of which the predictor drifts too."""
@@ -153,43 +155,65 @@ class Jackknife:
         bending = abs(shares.trace(0, -3, -2)) @ self.dependence.counts
         shares *= np.minimum(1, _MOST_BENDING * count / bending)[..., None, None, None] ** 2
         shares = np.moveaxis(shares, -1, -3)
-        return slice(None), np.broadcast_to(np.eye(count), shares.shape), shares, scores.mT
+        return slice(None), np.eye(count)[None], shares, scores.mT
 
     @lazy
     @np.errstate(all="ignore")
     def moves(self) -> Moves:
         """The units' moves, summed up."""
         p, k, counts = self.rows.X.shape[-2], len(self.rows.order), self.dependence.counts
-        samples = self.root.shape[:-2]
-        moves, lone = np.zeros((*samples, len(counts), k)), np.zeros(self.root.shape)
+        root, samples = self.root, self.root.shape[:-2]
         drops, alone = np.zeros((2, *samples, len(counts)))
-        parts = [(slice(p), *part) for part in self._coefficients()] if p else []
-        parts += [(slice(p, k), *self._others())] if k > p else []
-        for block, units, basis, shares, scores in parts:
-            steps, lost = _newton_steps(shares, scores)
-            moves[..., units, block] = np.einsum("...ij,...j->...i", basis, steps)
+        products, lone = np.zeros((2, *root.shape))
+
+        def leave_out(block: slice, units: Any, basis: Any, shares: Any, scores: Any) -> np.ndarray:
+            """Some units' moves in a block of coordinates, as columns, weighted by their counts."""
+            steps, where, lost = _newton_steps(shares, scores)
             drops[..., units] += np.einsum("...j,...j->...", steps, scores)
             if lost.any():
-                alone[..., units] += lost.any(-2).sum(-1)
-                directions = (basis @ lost).mT.reshape(*samples, -1, basis.shape[-2])
+                directions = np.zeros(shares.shape)
+                directions[where] = lost
+                alone[..., units] += directions.any(-2).sum(-1)
+                directions = (basis @ directions).mT.reshape(*samples, -1, basis.shape[-2])
                 directions = directions[..., directions.any((*range(len(samples)), -1)), :]
                 lone[..., block, block] += directions.mT @ directions
-        moves *= np.sqrt(counts)[:, None]
-        root, products = self.root, moves.mT @ moves
+            return np.einsum("...uij,...uj->...iu", basis, steps * np.sqrt(counts[units, None]))
+
+        others = np.empty((*samples, 0, len(counts)))
+        if k > p:
+            others = leave_out(slice(p, k), *self._others())
+            products[..., p:, p:] = others @ others.mT
+        for units, *part in self._coefficients() if p else ():
+            moves = leave_out(slice(p), units, *part)
+            products[..., :p, :p] += moves @ moves.mT
+            products[..., :p, p:] += moves @ others[..., units].mT
+        products[..., p:, :p] = products[..., :p, p:].mT
         return Moves(root @ products @ root.mT, root @ lone @ root.mT, drops, alone)
 
 
-def _newton_steps(A: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(1 − A)⁻¹s for a stack; and as columns, among zeros, the directions where A is 1.
+def _newton_steps(A: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(1 − A)⁻¹s for a stack; which A are large; and their directions where A is 1, among zeros.
 
     There the step is s, as in the plain sandwich. It is 0 if no other unit bears on the direction.
     """
-    lost, identity = np.zeros(A.shape), np.eye(s.shape[-1])
-    large = np.einsum("...ij,...ij->...", A, A) > 0.5
-    rest = np.where(large[..., None, None], identity, identity - A)
-    steps = s / rest[..., 0] if len(identity) == 1 else np.linalg.solve(rest, s[..., None])[..., 0]
+    rest, large = np.eye(s.shape[-1]) - A, np.einsum("...ij,...ij->...", A, A) > 0.5
+    rest[large] = np.eye(s.shape[-1])
+    steps = s / rest[..., 0] if s.shape[-1] == 1 else np.linalg.solve(rest, s[..., None])[..., 0]
+    if not large.any():
+        return steps, large, np.empty(0)
     values, vectors = np.linalg.eigh(A[large])
     whole = abs(1 - values) < _WHOLE_SHARE
     sizes = np.vecdot(vectors.mT, s[large][:, None]) / np.where(whole, 1, 1 - values)
-    steps[large], lost[large] = np.vecdot(vectors, sizes[:, None]), vectors * whole[:, None]
-    return steps, lost
+    steps[large] = np.vecdot(vectors, sizes[:, None])
+    return steps, large, vectors * whole[:, None]
+
+
+def spans(rows: int, columns: int) -> list[slice]:
+    """Runs of rows that stay in the cache, yet are long enough for a quick matrix product."""
+    return [slice(*ends) for ends in batches(rows, 8 * min(max(columns, 1), 64))]
+
+
+def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of the rows' outer products, for columns by rows, with no copy of X."""
+    parts = spans(X.shape[-1], X.shape[-2])
+    return sum((X[..., rows] * weights[..., None, rows]) @ X[..., rows].mT for rows in parts)

@@ -142,8 +142,10 @@ class EvenJackknife:
     dependence: Dependence
 
     def __post_init__(self) -> None:
-        n = self.dependence.n
-        self.regressors, self.weights = np.empty((0, n)), np.ones(n)
+        self.weights = np.ones(self.dependence.n)
+
+    def regressors(self) -> np.ndarray:
+        return np.empty((0, self.dependence.n))
 
     def by(self, way: Dependence) -> "EvenJackknife":
         return replace(self, dependence=way)
