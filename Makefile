@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 VIEWS ?= light
+PORT ?= 8000
 TOPICS := $(filter-out timing calibration% _%,$(basename $(notdir $(wildcard benchmarks/*.py))))
 
 # Kernels start from the environment's Python, and pages run side by side on one thread each.
@@ -12,19 +13,23 @@ book page cells: export TQDM_DISABLE = 1
 # A kernel shows its figures only through the backend that it chooses for itself.
 unexport MPLBACKEND
 
-.PHONY: book pdf page cells test test-site lint bench calibration exercises lock
+.PHONY: book serve pdf page cells test test-site lint bench calibration exercises lock
 
 # Built from nothing each time, so no page can show the output of an older library.
-book: $(VENV)/.installed node_modules/.installed
+book: _build/python/.packed
 	rm -rf _build/html _build/.doctrees _build/jupyter_execute
 	$(BIN)/jupyter-book build . --warningiserror --keep-going
+
+serve: $(VENV)/.installed
+	test -f _build/html/index.html || $(MAKE) book
+	@$(BIN)/python -m tools.serve _build/html $(PORT)
 
 # Playwright fetches a Chromium of its own where the machine has none.
 pdf: book
 	test -n "$$CHROMIUM" || command -v chromium >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/python -m tools.pdf
 
-page: $(VENV)/.installed node_modules/.installed
+page: _build/python/.packed
 	@$(BIN)/python -m tools.preview $(PAGE) $(VIEWS)
 
 cells: $(VENV)/.installed
@@ -68,5 +73,18 @@ ifeq ($(shell command -v npm),)
 	@echo "npm is not installed, so the site will load MathJax from the internet."
 else
 	npm install --no-package-lock --no-audit --no-fund
+	touch $@
+endif
+
+# The packages of the Python in the page. The platform is that of the Pyodide in package.json.
+_build/python/.packed: tools/packages.py requirements.txt package.json | $(VENV)/.installed node_modules/.installed
+ifeq ($(shell command -v npm),)
+	@echo "npm is not installed, so the site's pages will not check answers."
+else
+	rm -rf $(@D)
+	$(BIN)/python -m pip download --quiet --no-deps --only-binary=:all: --dest $(@D)/wheels \
+		--platform pyemscripten_2026_0_wasm32 --python-version 3.14 numpy==2.6.0 \
+		$$(grep -oE '^(sympy|mpmath|lazy-loader|markdown-it-py|mdit-py-plugins|mdurl)==[^ ]+' requirements.txt)
+	node tools/packages.mjs $(@D)/wheels $(@D)
 	touch $@
 endif

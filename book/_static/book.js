@@ -76,7 +76,9 @@
     markWideBoxes();
     addEventListener("resize", markWideBoxes);
     let pending; // printing opens every proof at once
-    addEventListener("toggle", () => (pending ??= setTimeout(() => (pending = markWideBoxes()))), true);
+    for (const change of ["toggle", "klic-typeset"]) {
+      addEventListener(change, () => (pending ??= setTimeout(() => (pending = markWideBoxes()))), true);
+    }
     document.documentElement.dataset.ready = "";
   });
   // On a phone "On this page" is a dialog, which would go on covering the section just chosen.

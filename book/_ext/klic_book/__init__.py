@@ -11,6 +11,7 @@ MODULES = (
     "figures",
     "macros",
     "publishing",
+    "python",
     "references",
     "source",
     "wheel",
