@@ -72,7 +72,8 @@ class CheckedDerivation:
         """A point where that line fails."""
         return None if self.first_error is None else self.verdicts[self.first_error].counterexample
 
-    def _mark(self, i: int) -> str:
+    def mark(self, i: int) -> str:
+        """The few words that stand beside a line, such as "does not follow: sign"."""
         verdict = self.verdicts[i]
         mark = (
             ""
@@ -81,7 +82,8 @@ class CheckedDerivation:
         )
         return f"{mark}: {verdict.slip}" if verdict.slip else mark
 
-    def _conclusions(self, formula: Callable[[Any], str], prose: Callable[[str], str]) -> list[str]:
+    def conclusions(self, formula: Callable[[Any], str], prose: Callable[[str], str]) -> list[str]:
+        """The verdict in a sentence and then the notes, printed by ``formula`` and ``prose``."""
         i = self.first_error
         if i is not None:
             words: Words = (
@@ -99,19 +101,19 @@ class CheckedDerivation:
     def __repr__(self) -> str:
         rows = [
             f"{'>>' if i == self.first_error else '  '} ({i}) {' '.join(line.split())}"
-            + (f"   [{mark}]" if (mark := self._mark(i)) else "")
+            + (f"   [{mark}]" if (mark := self.mark(i)) else "")
             for i, line in enumerate(self.typed)
         ]
-        return "\n".join([*rows, *self._conclusions(typeset.text, str)])
+        return "\n".join([*rows, *self.conclusions(typeset.text, str)])
 
     def _repr_markdown_(self) -> str:
         rows = []
         for i, line in enumerate(self.typeset):
-            row, mark = f"({i})&ensp;{typeset.wrapped(line)}", self._mark(i).replace(" ", "&nbsp;")
+            row, mark = f"({i})&ensp;{typeset.wrapped(line)}", self.mark(i).replace(" ", "&nbsp;")
             is_first = i == self.first_error
             mark = f"**⇐&nbsp;{mark}**" if not self.verdicts[i] else mark and f"*{mark}*"
             rows.append(f"{'> ' * is_first}{row} &ensp; {mark}")
-        return "\n\n".join([*rows, *self._conclusions(typeset.inline, typeset.prose)])
+        return "\n\n".join([*rows, *self.conclusions(typeset.inline, typeset.prose)])
 
 
 def check_derivation(

@@ -87,23 +87,34 @@ class Steps(tuple[Step, ...]):
         made.abbreviate = abbreviate
         return made
 
+    def as_shown(self) -> Iterable[Step]:
+        """The steps with names for their integrals and sums, and a step "where" for new names."""
+        names: dict[sp.Basic, sp.Symbol] = {}
+        for words, lines in self:
+            found = (part for line in lines for part in _totals(line.formula) if self.abbreviate)
+            new = [part for part in dict.fromkeys(found) if part not in names]
+            names |= {part: sp.Symbol(f"A_{i}") for i, part in enumerate(new, len(names) + 1)}
+            yield Step(words, tuple(Line(n, formula.xreplace(names)) for n, formula in lines))
+            if new:
+                yield Step("where", tuple(Line(names[part].name, part) for part in new))
+
     def __repr__(self) -> str:
         return "\n".join(
             row
-            for step in _abbreviated(self)
+            for step in self.as_shown()
             for row in (step.text, *(f"    {line}" for line in step.lines))
         )
 
     def _repr_markdown_(self) -> str:
         """Preferred in a browser, where the sentences can then wrap."""
         blocks = []
-        for step in _abbreviated(self):
+        for step in self.as_shown():
             blocks += [re.sub(r"[^\w\s,.]|_", _entity, step.text), displayed(step.lines)]
         return "\n\n".join(filter(None, blocks))
 
     def _repr_latex_(self) -> str:
         rows = []
-        for step in _abbreviated(self):
+        for step in self.as_shown():
             rows += [rf"& \text{{{words}}}" for words in wrap(_plain(step.text), _WIDTH)]
             rows += [rf"& \quad {' '.join(row)}" for line in step.lines for row in line.rows()]
         return r"$\displaystyle \begin{aligned}" + r" \\[3pt] ".join(rows) + r"\end{aligned}$"
@@ -169,17 +180,6 @@ def _broken(formula: sp.Basic, widest: float) -> str:
         rows[0], rows[-1] = r"\times \Big[" + rows[0], rows[-1] + r"\Big]"
         rows.insert(0, front)
     return r"\begin{aligned}[t] &" + r" \\ &".join(rows) + r"\end{aligned}"
-
-
-def _abbreviated(steps: Steps) -> Iterable[Step]:
-    names: dict[sp.Basic, sp.Symbol] = {}
-    for step in steps:
-        found = (part for line in step.lines for part in _totals(line.formula) if steps.abbreviate)
-        new = [part for part in dict.fromkeys(found) if part not in names]
-        names |= {part: sp.Symbol(f"A_{i}") for i, part in enumerate(new, len(names) + 1)}
-        yield Step(step.text, tuple(Line(n, formula.xreplace(names)) for n, formula in step.lines))
-        if new:
-            yield Step("where", tuple(Line(names[part].name, part) for part in new))
 
 
 def _totals(e: sp.Basic) -> list[sp.Basic]:
