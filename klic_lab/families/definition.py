@@ -49,6 +49,11 @@ class Definition:
         return in_order(used - {self.x, *self.symbols})
 
     @cached_property
+    def arguments(self) -> tuple[sp.Symbol, ...]:
+        """Every symbol but ``x``: the parameters, and then the regressors."""
+        return tuple(dict.fromkeys([*self.parameters, *self.regressors]))
+
+    @cached_property
     def stand_ins(self) -> dict[sp.Symbol, sp.Dummy]:
         """Fresh real symbols for ``x`` and the parameters, signed as their ranges imply."""
         fresh = {s: stand_in(s, domain.start, domain.end) for s, domain in self.parameters.items()}
@@ -82,8 +87,7 @@ class Definition:
     def template(self) -> Template:
         """The density as exact means take it, with no room in its support where it is 0."""
         traits, (low, high) = self.traits, self.support
-        ranges = dict(self.parameters)
-        ranges |= {symbol: REAL for symbol in self.regressors if symbol not in ranges}
+        ranges = {symbol: self.parameters.get(symbol, REAL) for symbol in self.arguments}
         location = traits.location
         if not (traits.built_in or self.discrete):
             low, high = implied_support(self.log_density, self.x, self.support, ranges)

@@ -388,3 +388,8 @@ def as_truth(truth: Any, fixed: bool = False) -> Distribution | Regression:
     if fixed:
         raise KlicError("invalid_input", "fixed=True needs a truth with regressors: use .given().")
     return as_distribution(truth)
+
+
+def as_regression(truth: Distribution | Regression) -> Regression:
+    """Any truth as a regression, which may have no regressors."""
+    return truth if isinstance(truth, Regression) else Regression(truth, {})

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.symbolic.limits import with_limit_branches
-from klic_lab.symbolic.symbols import expression, interval, variable_beside, with_abs
+from klic_lab.symbolic.symbols import REAL, expression, interval, variable_beside, with_abs
 
 from .definition import Definition
 from .derivatives import fisher_information, information_at, score_and_hessian
+from .distribution import Distribution
 from .domains import check_value, implied_domains
 from .member import Member
 from .normalisation import check_family
@@ -124,6 +125,18 @@ class Family(Definition):
     def general_member(self) -> Member:
         """The member whose values are the family's own symbols."""
         return Member(self.root, {s.name: s for s in self.root.regressors} | dict(self.root_values))
+
+    @cached_property
+    def laws(self) -> Mapping[sp.Symbol, Distribution]:
+        """Each variable's law in the family's own symbols. Only a `joint` family has several."""
+        return {self.x: self.general_member}
+
+    @property
+    def constant_ranges(self) -> list[tuple[sp.Expr, sp.Interval]]:
+        """The regressors and the values given to `fix`, each with the range that it lies in."""
+        values = ((self.root_values[s.name], domain) for s, domain in self.root.parameters.items())
+        fixed = [(value, domain) for value, domain in values if not value.has(*self.symbols)]
+        return [*fixed, *((symbol, REAL) for symbol in self.regressors)]
 
     @cached_property
     def _regularity(self) -> Regularity:

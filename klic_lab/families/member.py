@@ -77,16 +77,12 @@ class Member(Distribution):
 
     def express(self, formula: sp.Expr) -> sp.Expr:
         """A formula in the family's own symbols, at this member."""
-        point = {symbol: self.values[symbol.name] for symbol in self._arguments}
+        point = {symbol: self.values[symbol.name] for symbol in self.family.arguments}
         return substituted(formula, point | {self.family.x: self.x})
-
-    @property
-    def _arguments(self) -> tuple[sp.Symbol, ...]:
-        return tuple(dict.fromkeys([*self.family.parameters, *self.family.regressors]))
 
     def numbers(self, at: At = None) -> dict[str, np.ndarray]:
         """The parameters as floats, by name."""
-        names = [symbol.name for symbol in self._arguments]
+        names = [symbol.name for symbol in self.family.arguments]
         values = self._numbers(tuple(self.values[name] for name in names), at)
         numbers = dict(zip(names, values, strict=True))
         for symbol, domain in self.family.parameters.items() if self.free_symbols else ():
@@ -97,7 +93,7 @@ class Member(Distribution):
 
     def logpdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
         family, x, numbers = self.family, real_array(x, "x"), self.numbers(at)
-        symbols = (family.x, *self._arguments)
+        symbols = (family.x, *family.arguments)
         signed = [family.stand_ins.get(symbol, symbol) for symbol in symbols]
         formula = family.log_density.xreplace(family.stand_ins)
         low, high = self.support_at(at)

@@ -23,7 +23,7 @@ _DRAWS = 2000
 
 def check_family(family: Definition) -> None:
     """Refuse a family whose density, survival function or sampler is wrong at trial values."""
-    symbols = tuple(dict.fromkeys([*family.parameters, *family.regressors]))
+    symbols = family.arguments
     names = [symbol.name for symbol in (family.x, *symbols)]
     if twice := [name for name in names if names.count(name) > 1]:
         raise KlicError(
@@ -35,7 +35,7 @@ def check_family(family: Definition) -> None:
     # Ranges cannot state a constraint such as lower < mode, nor where a regressor lies.
     constrained = not family.regular or bool(family.regressors)
     passed, failures = [], []
-    for at in _settings(family, symbols):
+    for at in _settings(family):
         low, high = support_of(member, at)
         if not low < high + family.discrete:
             continue
@@ -56,11 +56,10 @@ def check_family(family: Definition) -> None:
         _check_extras(member, passed[0])
 
 
-def _settings(
-    family: Definition, symbols: tuple[sp.Symbol, ...]
-) -> Iterator[dict[str, np.ndarray]]:
+def _settings(family: Definition) -> Iterator[dict[str, np.ndarray]]:
     """Unremarkable values, never 0 or 1, at which a missing constant would vanish."""
     rng, counts = np.random.default_rng(0), sp.Tuple(*family.support).free_symbols
+    symbols = family.arguments
     for _ in range(24 if symbols else 1):
         setting = {}
         for symbol, share in zip(symbols, rng.uniform(0.1, 0.9, len(symbols)), strict=True):

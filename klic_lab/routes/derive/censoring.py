@@ -7,6 +7,7 @@ import sympy as sp
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.densities import Law
 from klic_lab.expectation.exact.means import Means
+from klic_lab.families.distribution import as_regression
 from klic_lab.symbolic.symbols import expression
 from klic_lab.symbolic.tidy import tidy
 
@@ -15,7 +16,7 @@ def checked_limit(censor: Any, truth: Any) -> sp.Expr | None:
     """The point of censoring, or None if there is none."""
     if censor is None or (limit := expression(censor, "censor")) == sp.oo:
         return None
-    law = getattr(truth, "response", truth)
+    law = as_regression(truth).response
     room = limit - law.support[0]
     if limit == -sp.oo or room.is_negative or (room.is_zero and not law.discrete):
         raise KlicError(

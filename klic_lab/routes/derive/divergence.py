@@ -6,7 +6,7 @@ import sympy as sp
 
 from klic_lab.errors import KlicError, listing, needing
 from klic_lab.expectation.exact.stand_ins import ranges_in
-from klic_lab.families.distribution import Regression, as_distribution, as_truth
+from klic_lab.families.distribution import Regression, as_distribution, as_regression, as_truth
 from klic_lab.families.joint import JointLaw
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.signs import sign_of
@@ -33,7 +33,7 @@ def kl_divergence(truth: Any, model: Any) -> Any:
         (a - b)**2/2
     """
     truth = as_truth(truth)
-    whole = truth if isinstance(truth, Regression) else Regression(truth, {})
+    whole = as_regression(truth)
     if isinstance(model, JointLaw):
         laws = {s.name: law for s, law in (*model.design.items(), (model.x, model.response))}
         if not isinstance(truth, JointLaw) or laws.keys() != {

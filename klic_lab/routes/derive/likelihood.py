@@ -9,14 +9,13 @@ import sympy as sp
 from klic_lab.errors import KlicError, listing
 from klic_lab.expectation.exact.stand_ins import StandIns
 from klic_lab.families.family import Family
-from klic_lab.families.joint import JointFamily
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.compiling import with_logs_opened
 from klic_lab.symbolic.isolate import isolate
 from klic_lab.symbolic.layout import Hat
 from klic_lab.symbolic.pieces import pieces
 from klic_lab.symbolic.signs import ranged, sign_of, vanishes
-from klic_lab.symbolic.symbols import POSITIVE, REAL
+from klic_lab.symbolic.symbols import POSITIVE
 from klic_lab.symbolic.tidy import is_infinite, tidy
 
 from .equations import Solved, eliminate, match
@@ -40,12 +39,8 @@ class SampleLikelihood:
     def __init__(self, family: Family, regressors: Collection[sp.Symbol]) -> None:
         self.family = family
         self.constants = [symbol for symbol in family.regressors if symbol not in regressors]
-        values = ((family.root_values[s.name], d) for s, d in family.root.parameters.items())
-        ranges = [(value, domain) for value, domain in values if not value.has(*family.symbols)]
-        ranges += [
-            (u, POSITIVE) for u in _must_be_positive(family.log_density) if u in self.constants
-        ]
-        self.names = StandIns([*ranges, *((s, REAL) for s in family.regressors)])
+        positive = [u for u in _must_be_positive(family.log_density) if u in self.constants]
+        self.names = StandIns([*family.constant_ranges, *((u, POSITIVE) for u in positive)])
         self.theta = tuple(
             ranged(
                 s.name,
@@ -55,9 +50,8 @@ class SampleLikelihood:
             for s in family.symbols
         )
         self.own = dict(zip(family.symbols, self.theta, strict=True))
-        laws = family.laws if isinstance(family, JointFamily) else {family.x: family.general_member}
         columns = {(z := self.names.inner[s.name]): (z.low, z.high) for s in regressors}
-        for symbol, law in laws.items():
+        for symbol, law in family.laws.items():
             support = [self._read(end) for end in law.densities.support]
             low = support[0] if support[0].is_number else 0 if sign_of(support[0]) == 1 else -sp.oo
             ends = low, support[1] if support[1].is_number else sp.oo

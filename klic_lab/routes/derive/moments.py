@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from klic_lab.expectation.exact.unevaluated import value_of
-from klic_lab.families.distribution import Regression, as_truth
+from klic_lab.families.distribution import Regression, as_regression, as_truth
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.symbols import expression, in_order
 from klic_lab.symbolic.typeset import Line, Step, Steps, Summarised
@@ -33,8 +33,7 @@ def moments(truth: Any, quantity: Any = None) -> "Moments":
         >>> kl.moments(kl.Binomial(eggs, p).given({eggs: kl.Poisson(rate)})).variance
         p*rate
     """
-    truth = as_truth(truth)
-    whole = truth if isinstance(truth, Regression) else Regression(truth, {})
+    whole = as_regression(as_truth(truth))
     return Moments(whole, whole.x if quantity is None else expression(quantity, "quantity"))
 
 

@@ -18,13 +18,14 @@ from scipy.optimize import minimize
 
 from klic_lab.errors import KlicError
 from klic_lab.expectation.numeric.quadrature import Columns, Quadrature
-from klic_lab.families.distribution import Distribution, Regression
+from klic_lab.families.distribution import Distribution, Regression, as_regression
 from klic_lab.families.family import Family
 from klic_lab.families.joint import JointFamily
 from klic_lab.routes.fit.fitting import fit
 from klic_lab.routes.project.joint import Joint
 from klic_lab.routes.project.project import project
 from klic_lab.symbolic.signs import value_within
+from klic_lab.theory.sandwich import eigenvalues, penalty, sandwich
 
 Functions = Callable[[Columns], np.ndarray]  # of the variables by name; several, on a first axis
 Mean = Callable[[Functions], np.ndarray]
@@ -37,17 +38,15 @@ def projection(family: Family, truth: Any, censor: sp.Expr | None) -> Any:
     """What `project` returns; for a joint or censored model, an object with the same numbers."""
     if censor is None and not isinstance(family, JointFamily):
         return project(family, truth)
-    whole = truth if isinstance(truth, Regression) else Regression(truth, {})
+    whole = as_regression(truth)
     if whole.fixed:
         raise KlicError(
             "no_closed_form", "No numerical route takes such a model in a fixed design."
         )
     name = next((s.name for s in _laws(family) if s.name not in map(str, whole.design)), "response")
     model = Likelihood(family, name, censor)
-    mean, (y, weights, design) = (
-        mean_under(whole, name, censor),
-        Joint(whole, sp.S.One).nodes(False),
-    )
+    mean = mean_under(whole, name, censor)
+    y, weights, design = Joint(whole, sp.S.One).nodes(ends=False)
     start = model.search({**design, name: y}, weights)
     theta, steps, I = model.polish(start, mean)
 
@@ -59,11 +58,10 @@ def projection(family: Family, truth: Any, censor: sp.Expr | None) -> Any:
         return np.stack([log_g - model(theta, at), *(a * b for a in scores for b in scores)])
 
     kl, *products = mean(moments)
-    J, inverse = np.reshape(products, I.shape), np.linalg.inv(I)
-    values = np.sort(np.linalg.eigvals(inverse @ J).real)[::-1]
+    J = np.reshape(products, I.shape)
     return SimpleNamespace(
-        params=pd.Series(theta, family.names), I=I, J=J, sandwich=inverse @ J @ inverse,
-        eigenvalues=values, penalty=values.sum(), kl=kl, status="converged", truth=truth,
+        params=pd.Series(theta, family.names), I=I, J=J, sandwich=sandwich(I, J), kl=kl,
+        eigenvalues=eigenvalues(I, J), penalty=penalty(I, J), status="converged", truth=truth,
     )  # fmt: skip
 
 

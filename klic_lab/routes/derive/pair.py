@@ -10,8 +10,7 @@ import sympy as sp
 from klic_lab.errors import KlicError, listing
 from klic_lab.expectation.exact.densities import Law
 from klic_lab.expectation.exact.means import Means
-from klic_lab.expectation.exact.stand_ins import StandIns, ranges_in
-from klic_lab.families.distribution import Distribution, Regression
+from klic_lab.families.distribution import Distribution, Regression, as_regression
 from klic_lab.families.family import Family
 from klic_lab.families.joint import JointFamily, JointLaw
 from klic_lab.families.mixture import components_of
@@ -49,37 +48,30 @@ class Pair:
     """
 
     def __init__(self, family: Family, truth: Truth, censor: sp.Expr | None = None) -> None:
-        regression = truth if isinstance(truth, Regression) else Regression(truth, {})
+        regression = as_regression(truth)
         self.truth, self.fixed, self.censor = truth, regression.fixed, censor
         if (own := getattr(truth, "values", None)) and not family.origin:
             family = family.defined_at({s: own[s.name] for s in family.symbols if s.name in own})
         self.family = family = _with_known(family, regression)
         self.distribution = regression.response
-        response = regression.response.densities
-        design = {symbol.name: law.densities for symbol, law in regression.design.items()}
-        variables = {name: law.observation(name) for name, law in design.items()}
-        ranges = [pair for law in (response, *design.values()) for pair in ranges_in(law)]
-        ranges += [(symbol, REAL) for symbol in (*family.regressors, *regression.design)]
-        ranges += [
-            (value, domain)
-            for symbol, domain in family.root.parameters.items()
-            if not (value := family.root_values[symbol.name]).has(*family.symbols)
-        ]
+        # The truth's symbols come first, so the answers use them where the model has a namesake.
+        ranges = [*((s, REAL) for s in in_order(regression.free_symbols)), *family.constant_ranges]
         if censor is not None:
-            ranges.append((censor, POSITIVE if response.support[0].is_nonnegative else REAL))
-        self.names = names = StandIns(ranges, variables)
+            lowest = regression.response.densities.support[0]
+            ranges.append((censor, POSITIVE if lowest.is_nonnegative else REAL))
+        under = regression.summaries(ranges=ranges)
+        self.names, self.response, self.design = under.names, under.law, under.design
+        names = self.names
         self.symbols = in_order(
-            names.outer[v] for n, v in names.inner.items() if n not in variables
+            s for inner, s in names.outer.items() if s.is_Symbol and inner not in self.design
         )
-        self.response = names.law(response)
-        self.design = {variables[name]: names.law(law) for name, law in design.items()}
         self.x = self.response.observation(family.x.name)
         self.theta = tuple(
             ranged(s.name, family.parameters[s].inf, family.parameters[s].sup)
             for s in family.symbols
         )
         laws = _variables(family, regression)
-        observed = [*(variables[symbol.name] for symbol in list(laws)[:-1]), self.x]
+        observed = [*(names.inner[symbol.name] for symbol in list(laws)[:-1]), self.x]
         self.own = dict(zip((*laws, *family.symbols), (*observed, *self.theta), strict=True))
         self.parts = [
             Part(x, self._read_law(law.densities), self.design.get(x, self.response))
@@ -172,10 +164,10 @@ class Pair:
         return Pair(self.family.fix(**values), self.truth, self.censor)
 
 
-def _variables(family: Family, truth: Regression) -> dict[sp.Symbol, Distribution]:
+def _variables(family: Family, truth: Regression) -> Mapping[sp.Symbol, Distribution]:
     """The model's law for each variable that it describes, with the truth's response last."""
     if not isinstance(family, JointFamily):
-        return {family.x: family.general_member}
+        return family.laws
     earlier = [symbol.name for symbol in truth.design]
     last = [symbol for symbol in family.laws if symbol.name not in earlier]
     modelled = [name in map(str, family.laws) for name in earlier]

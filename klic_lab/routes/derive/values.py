@@ -20,6 +20,19 @@ Point = Mapping[str, sp.Expr]
 MATRICES = ("I", "J", "sandwich", "eigenvalues")
 
 
+def _in_floats(name: str) -> Any:
+    """The property that evaluates the derivation's formula of this name."""
+
+    def value(self: "Values") -> float | np.ndarray:
+        formula = getattr(self.derivation, name)
+        if not formula.is_Matrix:
+            return value_of(formula, self.point)
+        entries = np.array([value_of(entry, self.point) for entry in formula])
+        return entries if name == "eigenvalues" else entries.reshape(formula.shape)
+
+    return property(value, doc=f"`Derivation.{name}` in floats.")
+
+
 @dataclass(frozen=True, repr=False)
 class Values(Reported):
     """A derivation's results in floats, under the same names."""
@@ -27,43 +40,20 @@ class Values(Reported):
     derivation: Formulas
     point: Mapping[sp.Symbol, float]
 
-    def _array(self, name: str) -> np.ndarray:
-        formulas = getattr(self.derivation, name)
-        return np.reshape([value_of(e, self.point) for e in formulas], formulas.shape)
+    I = _in_floats("I")
+    J = _in_floats("J")
+    sandwich = _in_floats("sandwich")
+    empirical_sandwich = _in_floats("empirical_sandwich")
+    eigenvalues = _in_floats("eigenvalues")
+    penalty = _in_floats("penalty")
+    kl = _in_floats("kl")
 
     @property
     def params(self) -> Series:
+        """The pseudo-true parameters, by name."""
         return Series(
             {n: value_of(e, self.point) for n, e in self.derivation.params.items()}, dtype=float
         )
-
-    @property
-    def I(self) -> np.ndarray:
-        return self._array("I")
-
-    @property
-    def J(self) -> np.ndarray:
-        return self._array("J")
-
-    @property
-    def sandwich(self) -> np.ndarray:
-        return self._array("sandwich")
-
-    @property
-    def empirical_sandwich(self) -> np.ndarray:
-        return self._array("empirical_sandwich")
-
-    @property
-    def eigenvalues(self) -> np.ndarray:
-        return self._array("eigenvalues").ravel()
-
-    @property
-    def penalty(self) -> float:
-        return value_of(self.derivation.penalty, self.point)
-
-    @property
-    def kl(self) -> float:
-        return value_of(self.derivation.kl, self.point)
 
     def _report(self) -> Report:
         with needing("pandas", "Printing a table"):
