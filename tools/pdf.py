@@ -1,6 +1,7 @@
 """Print the built site as one book: make pdf"""
 
 import re
+import shutil
 from dataclasses import dataclass
 from html import escape
 from io import BytesIO
@@ -17,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 SITE = ROOT / "_build/html"
 TARGET = ROOT / "_build/when-the-model-is-wrong.pdf"
 FIRST_PAGE = "/book/index.html"
+PLACE_FOR_LINK = re.compile(r'(<p id="pdf" class="site-only">).*?(</p>)')
 SITE_ONLY = {"/book/reference/api.html", "/genindex.html"}
 
 
@@ -143,6 +145,16 @@ def print_book(html: str) -> tuple[PdfReader, PdfReader]:
         return book, printed()
 
 
+def publish(pages: int) -> None:
+    """Put the PDF on the site, and its link in the place that the first page keeps for it."""
+    shutil.copy(TARGET, SITE)
+    link = f'<a href="../{TARGET.name}">the whole book as a PDF</a>'
+    size = f"{pages} pages, {TARGET.stat().st_size / 1e6:.0f} MB"
+    home = SITE / FIRST_PAGE[1:]
+    offer = rf"\1For paper or an e-reader, there is {link} ({size}).\2"
+    home.write_text(PLACE_FOR_LINK.sub(offer, home.read_text("utf-8")), "utf-8")
+
+
 def main() -> None:
     config = yaml.safe_load((ROOT / "_config.yml").read_text("utf-8"))
     html, contents = assemble(config)
@@ -163,6 +175,7 @@ def main() -> None:
     book.add_metadata({"/Title": config["title"], "/Author": config["author"]})
     book.page_mode = "/UseOutlines"
     book.write(TARGET)
+    publish(len(book.pages))
     print(f"{TARGET.relative_to(ROOT)} has {len(book.pages)} pages.")
 
 

@@ -7,6 +7,7 @@ on:
 
 permissions:
   contents: read
+  pages: read
 
 concurrency:
   group: pages
@@ -20,8 +21,11 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: make book
+      - id: site
+        uses: actions/configure-pages@v5
+      - run: make pdf
         env:
+          BOOK_SITE_URL: ${{ steps.site.outputs.base_url }}
           BOOK_REPOSITORY_URL: ${{ github.server_url }}/${{ github.repository }}
           BOOK_REPOSITORY_BRANCH: ${{ github.ref_name }}
       - uses: actions/upload-pages-artifact@v4

@@ -11,6 +11,7 @@ import io
 import json
 import numbers
 import os
+import re
 import resource
 import shutil
 import signal
@@ -29,6 +30,7 @@ from traitlets.config import Config
 
 MOST_TEXT = 10_000
 MOST_DISPLAYED = 2_000_000
+INSTALLS = re.compile(r"\b(pip[\d.]*|conda|mamba)\b.* (install|uninstall)\b")
 
 
 class Output(io.TextIOBase):
@@ -79,6 +81,13 @@ class Shell(InteractiveShell):
     def enable_matplotlib(self, gui: str | None = None) -> tuple[Any, Any]:
         """Figures are drawn inline, whichever backend a student asks for."""
         return super().enable_matplotlib("inline")
+
+    def system(self, cmd: str) -> None:
+        """Notebooks install what they need, but grading must not change the lecturer's Python."""
+        if INSTALLS.search(cmd):
+            print("Nothing is installed during grading.")
+        else:
+            super().system(cmd)
 
     def _tee(self, channel: str) -> Any:
         """IPython would keep an unbounded copy of everything printed."""

@@ -18,6 +18,11 @@ def square(x):
     if x < 0:
         raise type(f"Got{-x}", (Exception,), {})(x)
     return 4"""
+INSTALLS = """import os
+%pip install --log ran.log nothing.whl
+!python -m pip --quiet install --log ran.log nothing.whl
+!touch other.log
+mean = 3 if os.path.exists("other.log") and not os.path.exists("ran.log") else 0"""
 STUBBORN = """while True:
     try:
         while True: pass
@@ -56,6 +61,7 @@ CLASS = {
     "echo": (homework(square=ECHOES, top="print(seen); raise ValueError(seen, In)"), "1", ""),
     "flood": (homework(mean="for _ in range(10**4): print('x' * 10**4)\nmean = 3"), "7", ""),
     "magics": (homework(mean="%%time\n!true\nmean = 3"), "7", ""),
+    "installs": (homework(mean=INSTALLS), "7", ""),
     "exit": (homework(mean="mean = 3\nraise SystemExit"), "7", ""),
     "edited test": (homework(mean="mean = 2", mean_test="pass"), "6", "restored"),
     "deleted tests": (homework(mean_test=None, top_test=None), "7", "mean_test, top_test"),

@@ -31,7 +31,7 @@ def test_notebook_has_exactly_the_code_that_the_build_ran(chapter):
     notebook = downloaded(chapter)
     nbformat.validate(notebook)
     page = jupytext.read(ROOT / f"book/chapters/{chapter}.md")
-    assert sources(notebook, "code") == sources(page, "code")
+    assert sources(notebook, "code")[1:] == sources(page, "code")
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
@@ -43,7 +43,9 @@ def test_notebook_prose_is_plain_markdown(chapter):
 
 
 def test_notebook_runs_alone_in_an_empty_folder(tmp_path):
-    notebook = nbclient.execute(downloaded(CHAPTERS[0]), cwd=str(tmp_path))
+    notebook = downloaded(CHAPTERS[0])
+    del notebook.cells[0]  # it would install into this environment
+    notebook = nbclient.execute(notebook, cwd=str(tmp_path))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/svg+xml" in output.get("data", ()) for output in outputs)
 

@@ -51,3 +51,12 @@ def test_proofs_are_unfolded_and_nothing_is_a_bitmap(book):
     pages = book.pages[first : first + 5]
     assert "Lindeberg" in "".join(page.extract_text() for page in pages)
     assert not [image for page in pages for image in page.images]
+
+
+def test_the_first_page_of_the_site_offers_it(address, browser, book):
+    page = browser.new_page()
+    page.goto(f"{address}book/index.html")
+    link = page.get_by_role("link", name="the whole book as a PDF")
+    assert page.request.get(link.evaluate("link => link.href")).body() == TARGET.read_bytes()
+    assert f"{len(book.pages)} pages" in page.locator("#pdf").inner_text()
+    page.close()

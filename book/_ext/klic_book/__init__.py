@@ -9,6 +9,7 @@ MODULES = (
     "download",
     "execution",
     "figures",
+    "install",
     "macros",
     "publishing",
     "python",

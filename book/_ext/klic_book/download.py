@@ -103,19 +103,7 @@ def write_notebook(
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), target)
 
 
-def offer_exercises(app: Sphinx, doctree: nodes.document) -> None:
-    page = app.env.docname
-    if page.startswith("exercises/"):
-        address = "../" * page.count("/") + f"_sources/{page}.ipynb"
-        note = (
-            f'<div class="admonition note site-only"><a href="{address}" download>'
-            "Download this notebook</a> and open it in Jupyter, where it checks your answers.</div>"
-        )
-        next(doctree.findall(nodes.section)).insert(1, nodes.raw("", note, format="html"))
-
-
 def setup(app: Sphinx) -> dict[str, bool]:
-    app.connect("doctree-read", offer_exercises)
     # At priority 501 the theme makes its buttons, and may copy its own notebook to the same place.
     app.connect("html-page-context", ask_for_button)
     app.connect("html-page-context", write_notebook, priority=900)

@@ -1,4 +1,4 @@
-"""The two things a publisher chooses: the repository's address, and whether solutions show."""
+"""What a publisher chooses: the site's and repository's addresses, and whether solutions show."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,10 @@ from pathlib import Path
 import yaml
 from sphinx.application import Sphinx
 from sphinx.config import Config
+
+
+def set_site_address(app: Sphinx, config: Config) -> None:
+    config.html_baseurl = os.environ.get("BOOK_SITE_URL") or config.html_baseurl
 
 
 def link_repository(app: Sphinx, config: Config) -> None:
@@ -46,6 +50,7 @@ def withhold_solutions(app: Sphinx, config: Config) -> None:
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_config_value("publish_solutions", False, "env", bool)
+    app.connect("config-inited", set_site_address)
     app.connect("config-inited", link_repository)
     app.connect("config-inited", withhold_solutions)
     app.connect("html-page-context", launch_built_notebook, priority=900)
