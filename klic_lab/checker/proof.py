@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import sympy as sp
 
+from klic_lab.symbolic.symbols import spanning
+
 from .arithmetic import intended
 from .domain import Range
 from .structure import LARGEST_ARGUMENT, is_tame, name
@@ -31,13 +33,11 @@ def proves(reference: sp.Basic, answer: sp.Basic, where: dict[str, Range]) -> bo
 
 
 def _spanning(where: Range) -> sp.Expr:
-    """The symbol in a form that tells SymPy its range: p in (0, 1) becomes t/(1 + t), t > 0."""
-    low, high, t = where.low, where.high, sp.Dummy(positive=True)
+    """The symbol in a form that tells SymPy its range, if that is an open interval."""
+    low, high = where.low, where.high
     if where.whole or any(where.closed) or not (low.is_number and high.is_number):
         return where.symbol
-    if low.is_finite:
-        return low + (t * (high - low) / (1 + t) if high.is_finite else t)
-    return high - t if high.is_finite else sp.Dummy(real=True)
+    return spanning(low, high) if low.is_finite or high.is_finite else sp.Dummy(real=True)
 
 
 def _one_index(expression: sp.Expr) -> sp.Expr:

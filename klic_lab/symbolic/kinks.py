@@ -13,7 +13,7 @@ from typing import Any
 
 import sympy as sp
 
-from .symbols import assumed_domain
+from .symbols import assumed_domain, spanning
 
 _BRANCHING = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Rel)
 _MOST_CASES = 243  # combinations of signs that are tried, beyond which they are sampled
@@ -56,6 +56,20 @@ def on_side(formula: Any, signs: Mapping[sp.Expr, Any]) -> Any:
     return formula.xreplace(sides | {Size(u): sign * u for u, sign in signs.items()})
 
 
+def switches_in(formula: sp.Basic) -> list[sp.Expr]:
+    """The switches of a formula in `Side` and `Size`."""
+    return list(sp.ordered({node.args[0] for node in formula.atoms(Side, Size)}))
+
+
+def without_sizes(formula: Any) -> Any:
+    return formula.replace(Size, lambda u: Side(u) * u)
+
+
+def in_signs(formula: Any) -> Any:
+    """The formula in SymPy's own ``sign`` and ``Abs``."""
+    return formula.replace(Side, sp.sign).replace(Size, sp.Abs)
+
+
 class Branches:
     """A log-density's branches and its kinks.
 
@@ -93,7 +107,7 @@ class Branches:
         ranges |= {s: domain.args[:2] for s, domain in self.parameters.items()}
         ends = zip(self.support, (-sp.oo, sp.oo), strict=True)
         ranges[self.x] = tuple(end if end.is_number else widest for end, widest in ends)
-        return {s: _within(*ranges[s]) for s in sp.ordered(ranges)}
+        return {s: spanning(*ranges[s]) for s in sp.ordered(ranges)}
 
     @cached_property
     def formula(self) -> sp.Expr:
@@ -105,7 +119,7 @@ class Branches:
         """The switches that move with the parameters, whether or not the branches meet smoothly."""
         if not any(u.has(*self.parameters) for u in switches(self.written)):
             return ()
-        return tuple(u for u in _switches_in(self.formula) if u.has(*self.parameters))
+        return tuple(u for u in switches_in(self.formula) if u.has(*self.parameters))
 
     @cached_property
     def kinks(self) -> tuple[sp.Expr, ...]:
@@ -131,12 +145,12 @@ class Branches:
     def agree(self, first: sp.Expr, second: sp.Expr, at: Mapping[Any, Any] | None = None) -> bool:
         """Whether two parts of `formula` are finite and equal, with ``at`` put in for a symbol."""
         pair, rng = sp.Tuple(first, second), random.Random(0)
-        for signs in _cases(_switches_in(pair), rng) if first != second else [{}]:
+        for signs in _cases(switches_in(pair), rng) if first != second else [{}]:
             point = {
                 symbol: value.xreplace({p: _any(rng) for p in sp.ordered(value.free_symbols)})
                 for symbol, value in self._inside.items()
             }
-            branch = on_side(pair, signs).replace(Size, sp.Abs).replace(Side, sp.sign)
+            branch = in_signs(on_side(pair, signs))
             a, b = (part.evalf(30) for part in branch.xreplace(at or {}).xreplace(point))
             if not (a.is_finite and b.is_finite and abs(a - b) <= _ROUNDING * (1 + abs(a))):
                 return False
@@ -163,10 +177,10 @@ class Branches:
     def _beside(self, part: sp.Expr, u: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         """The branches just above and just below u = 0."""
         symbol, root = self._root(u)
-        others = {v: self._known_sign(v.xreplace({symbol: root})) for v in _switches_in(part)}
+        others = {v: self._known_sign(v.xreplace({symbol: root})) for v in switches_in(part)}
         known = {v: sign for v, sign in others.items() if sign}
         above, below = (on_side(part, known | {u: side}) for side in (1, -1))
-        return above.replace(Size, _signed), below.replace(Size, _signed)
+        return without_sizes(above), without_sizes(below)
 
     def _root(self, u: sp.Expr) -> tuple[sp.Symbol, Any]:
         """A symbol, the observation if possible, and its value where u = 0; None if not found."""
@@ -196,7 +210,7 @@ class Branches:
         return sp.Piecewise((1, side > 0), (0, side < 0), (node.args[1], True))
 
     def _side(self, e: sp.Expr) -> sp.Expr:
-        for u in _switches_in(e)[:1]:  # as in |u| < 1, which has a switch on each side of u = 0
+        for u in switches_in(e)[:1]:  # as in |u| < 1, which has a switch on each side of u = 0
             sides = ((1 + way * Side(u)) * self._side(on_side(e, {u: way})) for way in (1, -1))
             return sp.Add(*sides) / 2
         if e.is_Add and len(e.args) == 2:  # log a − log b has the sign of a − b
@@ -241,21 +255,6 @@ class Branches:
             if form.is_positive or form.is_negative:
                 return 1 if form.is_positive else -1
         return 0
-
-
-def _switches_in(formula: sp.Basic) -> list[sp.Expr]:
-    return list(sp.ordered({node.args[0] for node in formula.atoms(Side, Size)}))
-
-
-def _signed(u: sp.Expr) -> sp.Expr:
-    return Side(u) * u
-
-
-def _within(low: sp.Expr, high: sp.Expr) -> sp.Expr:
-    p = sp.Dummy(positive=True)
-    if low.is_finite and high.is_finite:
-        return (low + high * p) / (1 + p)
-    return low + p if low.is_finite else high - p if high.is_finite else p - 1 / p
 
 
 def _any(rng: random.Random) -> sp.Rational:

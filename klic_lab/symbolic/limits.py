@@ -6,10 +6,12 @@ import sympy as sp
 
 from klic_lab.errors import KlicError
 
+from .symbols import divisors
+
 
 def singular_values(e: sp.Expr, point: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
     """Those of the numbers in ``point`` that make a denominator of ``e`` zero."""
-    bases = [power.base for power in e.atoms(sp.Pow) if power.exp.is_negative]
+    bases = divisors(e, *point)
     return {
         symbol: sp.nsimplify(value)
         for symbol, value in point.items()

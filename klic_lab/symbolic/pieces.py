@@ -8,8 +8,9 @@ from sympy import oo
 
 from .calculus import derivative
 from .isolate import isolate
-from .kinks import Branches, Side, Size, on_side, switches
+from .kinks import Branches, Side, Size, in_signs, on_side, switches, switches_in
 from .signs import Ranged, sign_of
+from .symbols import divisors
 from .tidy import is_small, tidy
 
 
@@ -56,8 +57,7 @@ def smooth_switches(e: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
 
 def denominators(e: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
     """The functions of x at whose zeros the formula may have a pole."""
-    bases = {power.base for power in e.atoms(sp.Pow) if power.exp.is_negative and power.base.has(x)}
-    signed = (base.args[0] if isinstance(base, sp.Abs) else base for base in sp.ordered(bases))
+    signed = (base.args[0] if isinstance(base, sp.Abs) else base for base in divisors(e, x))
     return [base for base in signed if not base.is_positive]
 
 
@@ -81,7 +81,7 @@ def spikes(branches: Branches, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
     """
     angles = {u: branches.angle(branches.formula, u) or 0 for u in branches.kinks}
     terms = (a * u.diff(first) * u.diff(second) * sp.DiracDelta(u) for u, a in angles.items())
-    return _in_signs(sp.Add(*terms))
+    return in_signs(sp.Add(*terms))
 
 
 def _in_sides(e: sp.Basic, x: sp.Symbol) -> sp.Basic:
@@ -96,11 +96,7 @@ def _in_sides(e: sp.Basic, x: sp.Symbol) -> sp.Basic:
 
 
 def _sides(formula: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
-    return list(sp.ordered({node.args[0] for node in formula.atoms(Side, Size) if node.has(x)}))
-
-
-def _in_signs(formula: Any) -> Any:
-    return formula.replace(Side, sp.sign).replace(Size, sp.Abs)
+    return [u for u in switches_in(formula) if u.has(x)]
 
 
 def _beside(formula: sp.Basic, x: sp.Symbol, point: sp.Expr, way: int) -> Any:
@@ -111,7 +107,7 @@ def _beside(formula: sp.Basic, x: sp.Symbol, point: sp.Expr, way: int) -> Any:
         value = tidy(whole.xreplace({x: point}))
         value = way * tidy(derivative(whole, x).xreplace({x: point})) if value == 0 else value
         signs[u] = sign_of(value) or sp.sign(value)
-    return _in_signs(on_side(formula, signs))
+    return in_signs(on_side(formula, signs))
 
 
 def _crossings(u: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from .kinks import Branches, Side, Size, on_side
+from .kinks import Branches, Side, Size, on_side, without_sizes
 
 
 class RoundedAbs(sp.Function):
@@ -44,7 +44,7 @@ class RoundedSign(sp.Function):
 def round_kinks(density: Branches, width: sp.Symbol) -> sp.Expr:
     """The log-density with each kink rounded off over a width. A jump stays as it is."""
     rounded = {Size(u): RoundedAbs(u, width) for u in density.kinks}
-    return _with_sizes(density).xreplace(rounded).replace(Size, lambda u: Side(u) * u)
+    return without_sizes(_with_sizes(density).xreplace(rounded))
 
 
 def unrounded(density: Branches) -> sp.Expr:

@@ -11,6 +11,7 @@ from typing import Any
 import sympy as sp
 
 from .special import special
+from .symbols import assumed_domain, spanning
 
 _LARGEST = 120  # SymPy's reasoning about signs is slow on larger formulas
 _TRIALS = (0.37, 0.81, 0.58)
@@ -105,7 +106,8 @@ def sign_of(expression: sp.Expr) -> int | None:
         gap = sp.expand(root**2 - (expression - root) ** 2)
         if not any(map(_is_root, sp.Add.make_args(gap))) and sign_of(gap) == 1:
             return sign_of(root)
-    free = {symbol: _from_positive(symbol) for symbol in expression.atoms(Ranged)}
+    symbols = expression.atoms(Ranged)
+    free = {s: spanning(s.low, s.high) for s in symbols if s.low.is_finite or s.high.is_finite}
     growth = {
         e: (1 + sp.Dummy(positive=True)) ** s
         for e in expression.atoms(sp.exp)
@@ -113,7 +115,7 @@ def sign_of(expression: sp.Expr) -> int | None:
     }
     if (sign := _assumed_sign(sp.factor(expression.xreplace(free | growth)))) is not None:
         return sign
-    gaps = {s: s.above + sp.Dummy(positive=True) for s in free if s.above is not None}
+    gaps = {s: s.above + sp.Dummy(positive=True) for s in symbols if s.above is not None}
     return _assumed_sign(sp.factor(expression.xreplace(gaps))) if gaps else None
 
 
@@ -185,14 +187,6 @@ def _assumed_sign(expression: sp.Expr) -> int | None:
     return -1 if expression.is_extended_negative else 0 if expression.is_zero else None
 
 
-def _from_positive(symbol: Ranged) -> sp.Expr:
-    """The symbol's whole range, as a function of a positive symbol."""
-    low, high, t = symbol.low, symbol.high, sp.Dummy(positive=True)
-    if low.is_finite:
-        return (low + high * t) / (1 + t) if high.is_finite else low + t
-    return high - t if high.is_finite else symbol
-
-
 def value_within(low: Any, high: Any, share: float, reach: float = 3.0) -> float:
     """A point of the range: ``share`` of the way along it, or along ``reach`` if it has no end."""
     low, high = float(low), float(high)
@@ -211,7 +205,8 @@ def _trial_values(
 ) -> dict[sp.Symbol, float]:
     jitter, point = random.Random(share), {}
     for symbol in sorted(symbols, key=lambda symbol: symbol.name):
-        ends = (symbol.low, symbol.high) if isinstance(symbol, Ranged) else _assumed_ends(symbol)
+        known = isinstance(symbol, Ranged)
+        ends = (symbol.low, symbol.high) if known else assumed_domain(symbol).args[:2]
         value = value_within(*ends, share + jitter.uniform(-0.18, 0.18), reach)
         whole = symbol.is_integer and ends[0] != ends[1]
         point[symbol] = int(3 * value) + 1 if whole else value
@@ -219,10 +214,6 @@ def _trial_values(
         if (below := getattr(symbol, "above", None)) in point:
             point[symbol] = point[below] + abs(point[symbol])
     return point
-
-
-def _assumed_ends(symbol: sp.Symbol) -> tuple[Any, Any]:
-    return 0 if symbol.is_nonnegative else -sp.oo, 0 if symbol.is_nonpositive else sp.oo
 
 
 def vanishes(expression: sp.Expr) -> bool:

@@ -69,6 +69,17 @@ def assumed_domain(symbol: sp.Symbol) -> sp.Interval:
     return sp.Interval.open(-sp.oo, 0) if symbol.is_nonpositive else REAL
 
 
+def spanning(low: sp.Expr, high: sp.Expr) -> sp.Expr:
+    """A function of a fresh positive symbol that takes every value between the ends.
+
+    That is how SymPy is told of a range: p in (0, 1) becomes t/(1 + t).
+    """
+    t = sp.Dummy(positive=True)
+    if low.is_finite:
+        return (low + high * t) / (1 + t) if high.is_finite else low + t
+    return high - t if high.is_finite else t - 1 / t
+
+
 def stand_in(symbol: sp.Symbol, low: sp.Expr, high: sp.Expr, discrete: bool = False) -> sp.Dummy:
     """A fresh real symbol that knows the sign which its range implies."""
     if discrete and not low.is_positive:
@@ -85,6 +96,12 @@ def variable_beside(x: sp.Symbol, others: Iterable[sp.Expr]) -> sp.Symbol:
     taken = {symbol.name for other in others for symbol in other.free_symbols}
     name = next(name for name in (x.name, "y", "z", "w", "response") if name not in taken)
     return x if name == x.name else Own(name, **x.assumptions0)
+
+
+def divisors(formula: sp.Basic, *symbols: sp.Symbol) -> list[sp.Expr]:
+    """What the formula divides by, wherever that involves one of the symbols."""
+    bases = {power.base for power in formula.atoms(sp.Pow) if power.exp.is_negative}
+    return list(sp.ordered(base for base in bases if base.has(*symbols)))
 
 
 def is_huge(value: sp.Basic) -> bool:

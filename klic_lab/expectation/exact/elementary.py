@@ -7,18 +7,19 @@ from sympy import S, oo
 
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.signs import sign_of
+from klic_lab.symbolic.symbols import divisors
 from klic_lab.symbolic.tidy import is_infinite, is_small, tidy
 
+from .closed_forms import Mean
 from .moment_rules import NoRule, StandardNormal, Term, require
 from .tails import Condition
 
-Value = tuple[sp.Expr, list[Condition]]
 _WAVES = (sp.sin, sp.cos)
 _HIGHEST_DEGREE = 8
 
 
 @lru_cache(maxsize=512)
-def elementary(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Value | None:
+def elementary(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Mean | None:
     """The integral and what it needs, given that it converges at its ends; None if no rule fits."""
     if sp.Tuple(integrand, low, high).has(sp.Integral, sp.Sum, sp.Piecewise, sp.Abs, sp.sign, sp.I):
         return None
@@ -38,7 +39,7 @@ def elementary(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) ->
     return None
 
 
-def _powers_of_a_line(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Value:
+def _powers_of_a_line(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Mean:
     """By partial fractions, and the antiderivative of vʳ logʲ v, where v is a line in z."""
     bent = _bent(integrand, z)
     require(all(isinstance(e, sp.log) or (e.is_Pow and not e.exp.has(z)) for e in bent))
@@ -47,7 +48,7 @@ def _powers_of_a_line(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.E
     total = sp.expand_mul(integrand) if bent else partial_fractions(integrand, z)
     for term in sp.Add.make_args(total):
         inside = [e.args[0] for e in _bent(term, z)]
-        line, *_ = *inside, *_below(term, z), z
+        line, *_ = *inside, *divisors(term, z), z
         slope, ends = derivative(line, z), [tidy(line.xreplace({z: end})) for end in (low, high)]
         require(not slope.has(z))
         term = term.xreplace({line: v}).xreplace({z: (v - line.xreplace({z: 0})) / slope})
@@ -78,7 +79,7 @@ def partial_fractions(ratio: sp.Expr, z: sp.Symbol) -> sp.Expr:
     """A ratio of polynomials in z, as a polynomial and constants over powers of lines."""
     require(ratio.is_rational_function(z) and len(ratio.free_symbols) <= 5)
     # With symbols in a denominator that is no line, SymPy is slow and the rules do not follow.
-    require(all(u.free_symbols == {z} or not derivative(u, z).has(z) for u in _below(ratio, z)))
+    require(all(u.free_symbols == {z} or not derivative(u, z).has(z) for u in divisors(ratio, z)))
     constant, ratio = ratio.as_independent(z, as_Add=False)
     require(max(sp.degree(side, z) for side in ratio.as_numer_denom()) <= _HIGHEST_DEGREE)
     try:
@@ -87,16 +88,16 @@ def partial_fractions(ratio: sp.Expr, z: sp.Symbol) -> sp.Expr:
         raise NoRule from error
 
 
-def _with_arctangents(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Value:
+def _with_arctangents(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Mean:
     """A polynomial over a parabola that has no real root."""
     terms = sp.Add.make_args(partial_fractions(integrand, z))
-    for u in (u for term in terms for u in _below(term, z)):
+    for u in (u for term in terms for u in divisors(term, z)):
         require(sp.degree(u, z) == 2 and u.free_symbols == {z} and sp.discriminant(u, z) < 0)
     whole = sp.Add(*(sp.integrate(term, z) for term in terms))
     return whole.xreplace({z: high}) - whole.xreplace({z: low}), []
 
 
-def _exponential(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Value:
+def _exponential(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Mean:
     """Polynomials times exponentials, sines and cosines of lines, by parts."""
     values = []
     for factor, exponent in _exponential_terms(integrand, z):
@@ -114,7 +115,7 @@ def _exponential(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) 
     return _real(sp.Add(*values)), []
 
 
-def _circular(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Value:
+def _circular(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Mean:
     """Over a whole turn, exp(κ cos z) takes a wave of frequency m to the Bessel function Iₘ(κ)."""
     weights = [e for e in integrand.atoms(sp.exp) if e.has(z)]
     require(high - low == 2 * sp.pi and len(weights) == 1)
@@ -129,7 +130,7 @@ def _circular(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> 
     return 2 * sp.pi * _real(sp.Add(*values)), []
 
 
-def _gaussian(integrand: sp.Expr, z: sp.Symbol, *line: sp.Expr) -> Value:
+def _gaussian(integrand: sp.Expr, z: sp.Symbol, *line: sp.Expr) -> Mean:
     """Polynomials times the exponential of a parabola, by completing the square.
 
     A sine, a cosine or the error function of a line may go with them.
@@ -149,7 +150,7 @@ def _gaussian(integrand: sp.Expr, z: sp.Symbol, *line: sp.Expr) -> Value:
     return _real(sp.Add(*values)), conditions
 
 
-def _harmonic(integrand: sp.Expr, z: sp.Symbol, *line: sp.Expr) -> Value:
+def _harmonic(integrand: sp.Expr, z: sp.Symbol, *line: sp.Expr) -> Mean:
     """The Cauchy density averages a harmonic function, such as log |z − w|², to its value at i."""
     constant, log = (integrand * (1 + z**2)).as_independent(z, as_Add=False)
     require(isinstance(log, sp.log) and log.args[0].is_polynomial(z))
@@ -204,10 +205,6 @@ def _bent(e: sp.Expr, z: sp.Symbol) -> list[sp.Expr]:
     """The parts that keep it from being a ratio of polynomials in z."""
     parts = (part for part in sp.ordered(e.atoms(sp.Function, sp.Pow)) if part.has(z))
     return [part for part in parts if not (part.is_Pow and part.exp.is_Integer)]
-
-
-def _below(e: sp.Expr, z: sp.Symbol) -> list[sp.Expr]:
-    return [p.base for p in sp.ordered(e.atoms(sp.Pow)) if p.exp.is_negative and p.base.has(z)]
 
 
 def _is_exp(e: sp.Expr) -> bool:

@@ -9,6 +9,7 @@ from sympy.core.relational import Relational
 
 from klic_lab.symbolic.isolate import isolate
 from klic_lab.symbolic.signs import Ranged, ranged, sign_of
+from klic_lab.symbolic.symbols import divisors
 from klic_lab.symbolic.tidy import is_infinite, is_small
 
 
@@ -97,8 +98,7 @@ class Sample:
         return sp.Add(*(c * self.statistic(sp.Sum, part) for c, part in parts))
 
     def _is_ratio(self, term: sp.Expr) -> bool:
-        below = (p.base for p in term.atoms(sp.Pow) if p.exp.is_negative and p.base.is_Add)
-        return any(base.has(*self.columns) and base.has(*self.unknowns) for base in below)
+        return any(u.is_Add and u.has(*self.unknowns) for u in divisors(term, *self.columns))
 
     def _opened(self, term: sp.Expr) -> sp.Expr:
         """Multiplied out, but with denominators and the arguments of functions left alone."""
