@@ -20,6 +20,12 @@ SITE = ROOT / "_build/html"
 EXERCISES = sorted(str(path.relative_to(SITE)) for path in SITE.glob("exercises/*/*.html"))
 ANSWER = """bread = np.linalg.inv(lab.given.I_hat)
 lab.check("assemble", np.sqrt(np.diag(bread @ lab.given.J_hat @ bread) / lab.given.n))"""
+NEEDS_MORE = """import os, sys
+import statsmodels.api
+import klic_lab as kl
+os.environ["PATH"] = os.path.dirname(sys.executable)
+!klic-lab release --help
+kl.fit(kl.Poisson, [1728, 1730]).params"""
 
 
 @pytest.fixture(scope="module")
@@ -72,9 +78,9 @@ def test_a_page_installs_from_the_address_of_the_site(run, tmp_path_factory):
     book = tmp_path_factory.mktemp("book")
     with serve(book) as address:
         site = f"{address}_build/html/"
-        text = cell("import klic_lab as kl\nkl.fit(kl.Poisson, [1728, 1730]).params['mean']")
-        assert build(book, text, site=site).returncode == 0
-        assert "1729" in run(notebook_at(f"{site}_sources/book/page.ipynb"))
+        assert build(book, cell(NEEDS_MORE), site=site).returncode == 0
+        outputs = run(notebook_at(f"{site}_sources/book/page.ipynb"))
+    assert "1729" in outputs and "--with-published" in outputs
 
 
 @pytest.mark.parametrize("page", EXERCISES)

@@ -13,14 +13,18 @@ from .wheel import WHEEL
 CELL_ID = "install-klic-lab"
 
 
-def install_code(config: Config) -> str:
-    if not config.html_baseurl:
-        return (
-            "# Run this once, with the wheel from the book's site saved beside this notebook.\n"
-            f"%pip install --quiet {WHEEL}"
-        )
-    address = quote(config.html_baseurl.rstrip("/"), safe=":/%")  # a shell will read it
-    return f"# Run this once, or once a session on Colab.\n%pip install --quiet {address}/{WHEEL}"
+def install_code(config: Config, code: str = "") -> str:
+    """The cell that installs the library, with whatever else ``code`` needs."""
+    if config.html_baseurl:
+        advice = "Run this once, or once a session on Colab."
+        wheel = f"{quote(config.html_baseurl.rstrip('/'), safe=':/%')}/{WHEEL}"  # for a shell
+    else:
+        advice = "Run this once, with the wheel from the book's site beside this notebook."
+        wheel = WHEEL
+    if "!klic-lab" in code:
+        wheel = f'"klic-lab[grading] @ {wheel}"' if config.html_baseurl else f'"{wheel}[grading]"'
+    others = " statsmodels" * ("import statsmodels" in code)
+    return f"# {advice}\n%pip install --quiet {wheel}{others}"
 
 
 class InstallCode(SphinxDirective):
@@ -55,9 +59,10 @@ def offer_exercises(app: Sphinx, doctree: nodes.document) -> None:
 
 
 def begin_notebooks(app: Sphinx, error: Exception | None) -> None:
-    first = nbformat.v4.new_code_cell(install_code(app.config), id=CELL_ID)
     for path in (app.outdir / "_sources").rglob("*.ipynb"):
         notebook = nbformat.v4.upgrade(nbformat.read(path, as_version=4))  # to cells with ids
+        code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+        first = nbformat.v4.new_code_cell(install_code(app.config, code), id=CELL_ID)
         # A second build finds the first one's cell in the pages that it has not written again.
         notebook.cells = [first, *(cell for cell in notebook.cells if cell.get("id") != CELL_ID)]
         nbformat.write(notebook, path)
