@@ -42,19 +42,21 @@ rows columns^2 levels^2 clusters
     str(kl.fit(kl.NegativeBinomial, formula.replace("y", "count"), data=frame, **options))
     str(kl.fit(kl.StudentT, formula, data=frame, **options))
     kl.fit(kl.Laplace, formula, data=frame, **options)
-    kl.dispersion_test(poisson), kl.zero_count_test(poisson)
     logit.predict(level=0.95)
     kl.vuong(poisson, negative_binomial)
     kl.lr_test(poisson, negative_binomial)
-rows^2 clusters
-    kl.cross_validate(sample)
-replicates
-    kl.confidence_set([small, fit, rival], reps=reps)
+rows^2
+    kl.cross_validate(kl.fit(kl.Weibull, frame.y[: rows // 4]))
+    kl.confidence_set([kl.fit(f, frame.y[: rows // 10]) for f in (kl.Weibull, kl.Gamma)])
+clusters
+    kl.cross_validate(fit)
 rows censored
     str(kl.fit(kl.Weibull, frame.y, event=options.get("event")))
     str(kl.fit(kl.Gamma, frame.y, event=options.get("event")))
     str(kl.fit(kl.StudentT, frame.y, event=options.get("event")))
     drawn(kl.plots.data_and_fits(sample))
+rows columns^2
+    kl.fit(kl.Normal, formula, data=frame.assign(x0=frame.x0 + 2000)).predict(frame, level=0.95)
 rows
     str(kl.fit(mixture, frame.x0 + 4 * frame.won))
     str(kl.fit(typed_family(), frame.y))
@@ -79,6 +81,7 @@ rows columns^2 levels^2 clusters
     kl.vuong(statsmodels_nb1, poisson)
     str(kl.from_arrays(*arrays))
 rows columns^2 levels^2
+    kl.dispersion_test(poisson), kl.zero_count_test(poisson)
     kl.lasso(kl.Normal, formula, data=frame)
     kl.lasso(kl.Bernoulli, formula.replace("y", "won"), data=frame)
     kl.lasso(kl.Poisson, formula.replace("y", "count"), data=frame, criterion="BIC")

@@ -167,9 +167,15 @@ class Subjects:
     )
     truth = cached_property(lambda s: kl.Gamma(3, 2))
     regression = cached_property(lambda s: kl.Poisson(1 + x**2).given({x: kl.Normal(0, 1)}))
-    mixture = cached_property(lambda s: kl.mixture([kl.Normal, kl.Normal]))
     projection = cached_property(lambda s: kl.project(kl.Weibull, s.truth))
     study = cached_property(lambda s: kl.simulate(kl.Weibull, s.truth, s.rows // 10, s.reps, 0))
+
+    @cached_property
+    def mixture(self):
+        b, w = sp.symbols("b w")
+        law = kl.mixture([kl.Normal(a, 1), kl.Normal(b, 1)], [w, 1 - w])
+        line = (-sp.oo, sp.oo)
+        return kl.Family("Mixture", law.log_density, law.x, {a: line, b: line, w: (0, 1)}, line)
 
     @cached_property
     def arrays(self):
