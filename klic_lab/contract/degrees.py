@@ -7,9 +7,10 @@ other, which no residual can deceive.
 
 import numpy as np
 
+from klic_lab.limits import batches
+
 from .dependence import Dependence
-from .jackknife import Jackknife, gram
-from .work import batches
+from .jackknife import Jackknife, Whitened, gram, spans
 
 _MOST_DF = 1000
 _MOST_NUMBERS = 10_000_000
@@ -30,23 +31,32 @@ def degrees_of_freedom(
     dependence, directions = jackknife.dependence, gradients @ jackknife.root
     q = directions.shape[1]
     from_design = _effective_units(jackknife, directions) * (1 if jointly else q)
-    sums = jackknife.root.T @ dependence.sums(scores)
-    from_scores = satterthwaite(dependence, sums, directions, jointly)
+    sums = dependence.sums(scores)
+    from_scores = satterthwaite(dependence, sums, directions, jointly, jackknife.root)
     return np.minimum(from_scores, _whole(from_design, q if jointly else 1))
 
 
 @np.errstate(all="ignore")
 def satterthwaite(
-    dependence: Dependence, sums: np.ndarray, directions: np.ndarray, jointly: bool = False
+    dependence: Dependence,
+    sums: np.ndarray,
+    directions: np.ndarray,
+    jointly: bool = False,
+    root: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The count from the units' sums of scores, by matching two moments of their squares."""
+    """The count from the units' sums of scores, by matching two moments of their squares.
+
+    The directions are in the sums' own coordinates, or in those that ``root`` leads from.
+    """
     units, q = dependence.units, directions.shape[1]
+    root = np.eye(len(sums)) if root is None else root
     if jointly and q > 1:
-        influences = directions @ sums
+        influences = directions @ root.T @ sums
         values, vectors = np.linalg.eigh((influences * dependence.counts) @ influences.mT)
         values = np.maximum(values, 1e-14 * values[:, -1:])
         directions = (vectors / np.sqrt(values)[:, None]).mT @ directions
-    squares, _ = _shares(Dependence(dependence.counts), sums, directions, np.zeros(len(directions)))
+    each, even = Dependence(dependence.counts), np.zeros(len(directions))
+    squares, _ = _shares(each, Whitened(sums, root), np.ones(sums.shape[1]), directions, even)
     if jointly:
         return _whole(np.fmin((q + 1) / np.maximum(q * squares - 1 / units, 0), units - 1), q)
     return _whole(np.fmin(2 / np.maximum(squares - 1 / units, 0), q * (units - 1)), 1)
@@ -60,40 +70,51 @@ def _effective_units(jackknife: Jackknife, directions: np.ndarray) -> np.ndarray
     unequal, which earns one more. But the count is at most that of the units other than the
     heaviest, so that G equal units have G − 1.
     """
-    Z = jackknife.regressors()
-    Z *= np.sqrt(np.maximum(jackknife.weights, 0))
+    Z, weights = jackknife.design, np.maximum(jackknife.weights, 0)
+    own, others = np.split(directions, [len(Z.root)], axis=2)
     # The other parameters learn as much from one observation as from another.
-    others = np.square(directions[..., len(Z) :]).sum((1, 2))
-    squares, heaviest = _shares(jackknife.dependence, Z, directions[..., : len(Z)], others)
+    even = np.square(others).sum((1, 2))
+    squares, heaviest = _shares(jackknife.dependence, Z, weights, own, even)
     return np.fmin(1 / squares + 1, (1 - heaviest) ** 2 / np.maximum(squares - heaviest**2, 1e-12))
 
 
 def _shares(
-    dependence: Dependence, columns: np.ndarray, directions: np.ndarray, even: np.ndarray
+    dependence: Dependence,
+    columns: Whitened,
+    weights: np.ndarray,
+    directions: np.ndarray,
+    even: np.ndarray,
 ) -> np.ndarray:
     """For each set of directions, the sum of the units' squared shares, and the largest share.
 
-    A row contributes the squares of its column's components along them, and its part of ``even``.
+    A row contributes its weight times the squares of its column's components along them, and its
+    part of ``even``.
     """
     (sets, q, k), n, frequencies = directions.shape, dependence.n, dependence.frequencies
-    flat = directions.reshape(sets * q, k)
-    totals = np.vecdot(flat @ gram(columns, frequencies), flat).reshape(sets, q).sum(1) + even
+    flat, values = directions.reshape(sets * q, k) @ columns.root.T, columns.values
+    result, known = np.zeros((3, sets)), None
     if sets * len(frequencies) > _MOST_NUMBERS:
         # For very many sets, such as predictions, leave out the units that are too light to count.
-        squares = np.einsum("in,in->n", columns, columns)
+        known = np.vecdot(flat @ gram(values, weights * frequencies), flat)
+        known = known.reshape(sets, q).sum(1) + even
+        lengths = [np.square(columns.at(rows)).sum(0) for rows in spans(len(weights), k)]
+        squares = weights * np.concatenate(lengths)
         sizes = dependence.sums(k * squares / max(squares @ frequencies, 1e-300) + 1 / n)
         rows = np.flatnonzero((sizes >= min(_LIGHT, sizes.max()))[dependence.groups])
-        dependence, columns = dependence.among(rows, frequencies[rows]), columns[:, rows]
-    result = np.zeros((2, sets))
+        dependence = dependence.among(rows, frequencies[rows])
+        values, weights = values[:, rows], weights[rows]
     # Few enough sets at a time to stay in the cache, but not so few that the product is slow.
-    for ends in batches(sets, min(8 * columns.shape[1], 2**14)):
-        some = slice(*ends)
-        along = np.square(np.tensordot(directions[some], columns, 1))
-        by_row = along[:, 0] if q == 1 else along.sum(1)
-        by_row += even[some, None] / n
+    for first, stop in batches(sets, min(8 * len(weights), 2**14)):
+        along = flat[first * q : stop * q] @ values
+        np.square(along, out=along)
+        by_row = along if q == 1 else along.reshape(-1, q, len(weights)).sum(1)
+        by_row *= weights
+        by_row += even[first:stop, None] / n
         parts = dependence.sums(by_row)
-        result[:, some] = np.square(parts) @ dependence.counts, parts.max(1, initial=0)
-    return result / [totals**2, totals]
+        result[:2, first:stop] = parts @ dependence.counts, parts.max(1, initial=0)
+        result[2, first:stop] = np.square(parts, out=parts) @ dependence.counts
+    totals = result[0] if known is None else known
+    return np.array([result[2] / totals**2, result[1] / totals])
 
 
 def _whole(df: np.ndarray, least: int) -> np.ndarray:

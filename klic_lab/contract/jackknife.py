@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from klic_lab.lazy import lazy
+from klic_lab.limits import batches
 
 from .dependence import Dependence
 from .information import Information
-from .work import batches
 
 _MOST_BENDING = 3
 _WHOLE_SHARE = 1e-9  # from 1
@@ -41,6 +41,16 @@ class RowDerivatives(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     order: np.ndarray
+
+
+class Whitened(NamedTuple):
+    """Columns by rows, in the coordinates that a root leads from. Few uses need them all there."""
+
+    values: np.ndarray
+    root: np.ndarray
+
+    def at(self, rows: slice) -> np.ndarray:
+        return self.root.mT @ self.values[..., rows]
 
 
 class Moves(NamedTuple):
@@ -98,10 +108,11 @@ class Jackknife:
         """Takes a step in these coordinates to one in the working coordinates."""
         return self._root[..., np.argsort(self.rows.order), :]
 
-    def regressors(self, rows: slice = slice(None)) -> np.ndarray:
-        """A new array of some rows of X, in these coordinates."""
+    @property
+    def design(self) -> "Whitened":
+        """X in these coordinates."""
         p = self.rows.X.shape[-2]
-        return self._root[..., :p, :p].mT @ self.rows.X[..., rows]
+        return Whitened(self.rows.X, self._root[..., :p, :p])
 
     @lazy
     def weights(self) -> np.ndarray:
@@ -116,7 +127,7 @@ class Jackknife:
         (p, n), weights, slopes = self.rows.X.shape[-2:], self.weights, self.rows.first[..., 0, :]
         if self.dependence.independent:
             for rows in spans(n, p):
-                Z = self.regressors(rows)
+                Z = self.design.at(rows)
                 squares = np.einsum("...in,...in->...n", Z, Z)
                 lengths = np.sqrt(squares)
                 Z *= (1 / np.where(lengths > 0, lengths, 1))[..., None, :]
@@ -126,7 +137,7 @@ class Jackknife:
         groups, frequencies = self.dependence.groups, self.dependence.frequencies
         weights, slopes, sizes = weights * frequencies, slopes * frequencies, np.bincount(groups)
         by_group, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-        regressors = self.regressors()
+        regressors = self.design.at(slice(None))
         for size in np.unique(sizes):
             alike = np.flatnonzero(sizes == size)
             for first, stop in batches(len(alike), size * p):

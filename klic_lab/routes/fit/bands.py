@@ -5,7 +5,8 @@ moved along its own path at once. A step is an array of the predictor and then e
 coordinate, by rows.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 
@@ -43,7 +44,28 @@ class Band:
 
     @lazy
     def _predictor(self) -> np.ndarray:
-        return predictor(self.estimates, self.seen)
+        return predictor(self.estimates, self.seen, self._X.T)
+
+    @lazy
+    def _axes(self) -> np.ndarray:
+        """A root of the model's own covariance of the coordinates."""
+        return self.fit.information("model").root / np.sqrt(self.fit.n)
+
+    @lazy
+    def _spread(self) -> np.ndarray:
+        """About how uncertain each row's predictor is."""
+        return np.linalg.norm(self._X @ self._axes[: self.estimates.rows.p], axis=1)
+
+    def shifted(self, columns: list[int], change: np.ndarray) -> "Band":
+        """With a change, as columns by rows, added to some columns of the user's design."""
+        band, X, design = replace(self), self._X.T.copy(), self.estimates.rows.design
+        if design and design.basis is not None:
+            X += design.basis[columns].T @ change
+        else:
+            X[columns] += change
+        # A row of zeros has no spread until it is shifted.
+        band._X, band._spread = X.T, self._spread + self._spread.mean()
+        return band
 
     @lazy
     @np.errstate(all="ignore")
@@ -90,10 +112,9 @@ class Band:
     def _differences(self) -> np.ndarray:
         """A small step in each of the predictor and the other coordinates."""
         model, p = self.estimates.model, self.estimates.rows.p
-        axes = self.fit.information("model").root / np.sqrt(self.fit.n)
         sizes = np.empty((1 + len(model.shared), len(self._X)))
-        sizes[0] = np.linalg.norm(self._X @ axes[:p], axis=1)
-        sizes[1:] = np.linalg.norm(axes[p:], axis=1, keepdims=True)
+        sizes[0] = self._spread
+        sizes[1:] = np.linalg.norm(self._axes[p:], axis=1, keepdims=True)
         if model.link:
             sizes[0] = np.fmin(sizes[0], abs(self._room).min(0))
         logarithmic = np.append(model.link != "identity", model.bounded)[:, None]
@@ -101,7 +122,7 @@ class Band:
 
     @lazy
     def estimate(self) -> np.ndarray:
-        return feature(self.estimates, self.seen, self.what)
+        return feature(self.estimates, self.seen, self.what, self._X.T)
 
     @property
     def _is_staircase(self) -> bool:
@@ -118,19 +139,19 @@ class Band:
             slopes[j] = np.where(sizes[j] > 0, slope(partial(function, step), sizes[j]), 0)
         return slopes
 
-    def gradients(self, slopes: np.ndarray | None = None) -> np.ndarray:
-        """Of each row's feature, as rows by working coordinates."""
-        slopes = self._slopes() if slopes is None else slopes
-        return np.hstack([self._X * slopes[0, :, None], slopes[1:].T])
+    def total_gradient(self, weights: np.ndarray) -> np.ndarray:
+        """Of a weighted sum of the rows' features, in the working coordinates."""
+        slopes = self._slopes() * weights
+        return np.append(slopes[0] @ self._X, slopes[1:].sum(1))
 
     def _steps(self, reach: np.ndarray) -> np.ndarray:
         p = self._X.shape[1]
         reach = np.broadcast_to(reach, (len(self._X), reach.shape[1]))
-        return np.vstack([np.vecdot(reach[:, :p], self._X), reach[:, p:].T])
+        return np.vstack([np.einsum("ij,ij->i", reach[:, :p], self._X), reach[:, p:].T])
 
-    def along(self, reach: np.ndarray, share: float) -> np.ndarray:
-        """Each row's feature after a share of one step in the working coordinates."""
-        return self._feature(self._steps(reach), share)
+    def along(self, reach: np.ndarray) -> Callable[[float], np.ndarray]:
+        """Each row's feature, as a function of the share taken of one step in the coordinates."""
+        return partial(self._feature, self._steps(reach))
 
     @np.errstate(all="ignore")
     def table(self, level: float) -> pd.DataFrame:
@@ -145,7 +166,8 @@ class Band:
         alone = ~slopes[1:].any(0) & np.isfinite(slopes[0])
         scale = np.where(alone, abs(slopes[0]), 1)
         slopes[0, alone] = np.copysign(1, slopes[0, alone])
-        margins = Margins.of(self.fit, self.gradients(slopes), level, self.errors)
+        gradients = np.hstack([self._X * slopes[0, :, None], slopes[1:].T])
+        margins = Margins.of(self.fit, gradients, level, self.errors)
         steps, shares = self._steps(margins.reach) * (slopes != 0), [1.0] if alone.all() else SHARES
         below, above = (
             [self._feature(steps, side * share) + 0 * estimate for share in shares]

@@ -1,7 +1,7 @@
 """Average marginal effects: how a prediction moves with one variable, over the fitted rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,22 +11,13 @@ from klic_lab.contract.fitted import Errors
 from klic_lab.data.design import evaluate
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.limits import batches
 
 from .bands import Band
 from .intervals import SHARES, Margins
 
 _STEP = 1e-6  # of a variable's standard deviation
 _MOST_WORK = 1e10
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """Two settings of a variable in every row, and what to divide the change in prediction by."""
-
-    variable: str
-    before: np.ndarray | pd.Series
-    after: np.ndarray | pd.Series
-    distance: np.ndarray | float = 1.0
 
 
 def marginal_effects(
@@ -53,21 +44,24 @@ def marginal_effects(
             f"{widest!r}. Name the variables that you want.",
         )
 
-    def bands(contrast: Contrast) -> list[Band]:
-        settings = contrast.before, contrast.after
-        return [band(_with(seen, used, frame.assign(**{contrast.variable: v}))) for v in settings]
-
-    def effect(contrast: Contrast) -> pd.DataFrame:
-        return _effect(fit, seen, bands(contrast), contrast.distance, level, errors)
-
-    rows: dict[str, pd.DataFrame] = {}
+    fitted, rows = band(_among(seen, used)), {}
     for name in names:
         if _is_factor(seen, frame[name]):
-            rows |= {label: effect(contrast) for label, contrast in _changes(frame[name])}
+            levels = frame[name].drop_duplicates().sort_values()
+            first, *labels = (f"{v:g}" if isinstance(v, float) else str(v) for v in levels)
+            bands = _set_to(fitted, seen, frame, levels, len(levels))
+            before = next(bands)
+            for label, after in zip(labels, bands, strict=True):
+                effect = _effect(fit, seen, before, after, 1.0, level, errors)
+                rows[f"{name}: {label} − {first}"] = effect
             continue
-        rows[name] = effect(_slope(frame[name], _STEP))
-        coarse = _slope(frame[name], 4 * _STEP)
-        check = np.average(_change(bands(coarse)) / coarse.distance, weights=seen.shares[used])
+        # A slope is the same over a longer step, and a jump is not.
+        near, far = _either_side(frame[name], _STEP), _either_side(frame[name], 4 * _STEP)
+        bands = _set_to(fitted, seen, frame, pd.Series(np.ravel([near, far]), name=name), 4)
+        rows[name] = _effect(fit, seen, next(bands), next(bands), near[1] - near[0], level, errors)
+        below, above = (band.estimate for band in bands)
+        slopes = (above - below) / (far[1] - far[0])
+        check = np.average(slopes, weights=seen.shares[used])
         estimate, se = rows[name].iloc[0][["estimate", "se"]]
         if abs(check - estimate) > 1e-4 * np.fmax(abs(estimate), se):
             raise KlicError(
@@ -99,64 +93,76 @@ def _is_factor(seen: Observations, values: pd.Series) -> bool:
     return any(one.levels is not None and values.name in one.variables for one in factors)
 
 
-def _changes(values: pd.Series) -> Iterator[tuple[str, Contrast]]:
-    """From the first level to each other."""
-    levels = values.drop_duplicates().sort_values()
-    labels = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
-    first, *others = (
-        values[np.full(len(values), row)].set_axis(values.index) for row in levels.index
-    )
-    for label, other in zip(labels[1:], others, strict=True):
-        yield f"{values.name}: {label} − {labels[0]}", Contrast(str(values.name), first, other)
-
-
-def _slope(values: pd.Series, step: float) -> Contrast:
-    """A central difference that stays inside the data's range, where every term is defined."""
+def _either_side(values: pd.Series, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """For a central difference that stays inside the data's range, where every term is defined."""
     x = values.to_numpy()
     below, above = (np.clip(x + side * step * x.std(), x.min(), x.max()) for side in (-1, 1))
     if not (above > below).all():
         raise KlicError("constant", f"{values.name!r} varies too little to have a slope.")
-    return Contrast(str(values.name), below, above, above - below)
+    return below, above
 
 
-def _with(seen: Observations, used: np.ndarray, frame: pd.DataFrame) -> Observations:
-    """The rows that count, with these values of the variables."""
+def _among(seen: Observations, used: np.ndarray) -> Observations:
     assert seen.X is not None
-    if seen.recipe:
-        X = evaluate(seen.recipe, frame).values.T
-    else:
-        X = pd.DataFrame(seen.X[used], columns=seen.names).assign(**frame).to_numpy()
     return Observations(
         seen.y[used],
-        X=X,
+        X=seen.X[used],
         offset=None if seen.offset is None else seen.offset[used],
         columns={name: column[used] for name, column in seen.columns.items()},
     )
 
 
-def _change(bands: list[Band]) -> np.ndarray:
-    return bands[1].estimate - bands[0].estimate
+def _set_to(
+    fitted: Band, seen: Observations, frame: pd.DataFrame, values: pd.Series, settings: int
+) -> Iterator[Band]:
+    """The predictions at each setting of a variable, which is one value or one for each row.
+
+    Only the terms that the variable enters are built again, and for many settings at once.
+    """
+    name, each, recipe = str(values.name), len(values) // settings, seen.recipe
+    if recipe:
+        factors = recipe.transform_state["expressions"]
+        uses = {
+            term: {v for f in term.factors if f.expr in factors for v in factors[f.expr].variables}
+            for term in recipe.terms
+        }
+        terms = [term for term in uses if name in uses[term]]
+        columns = [j for term in terms for j in recipe.term_indices[term]]
+        recipe, others = recipe.subset(terms, ordering="none"), set().union(*map(uses.get, terms))
+    else:
+        columns, others = [list(seen.names).index(name)], set()
+    # Without other variables in those terms, one value needs one row.
+    frame = frame[list(others - {name})]
+    rows = np.arange(each if frame.empty else len(frame))
+    old = np.transpose(fitted.seen.X)[columns]
+    for first, stop in batches(settings, len(rows) * len(columns)):
+        table = frame.iloc[np.tile(rows, stop - first)].reset_index(drop=True)
+        table[name] = values.array[first * each : stop * each].repeat(len(rows) // each)
+        new = evaluate(recipe, table).values if recipe else table.to_numpy(float).T
+        for part in np.split(new, stop - first, axis=1):
+            yield fitted.shifted(columns, part - old)
 
 
 @np.errstate(all="ignore")
 def _effect(
     fit: Modelled,
     seen: Observations,
-    bands: list[Band],
+    before: Band,
+    after: Band,
     distance: np.ndarray | float,
     level: float,
     errors: Errors,
 ) -> pd.DataFrame:
     """The mean over the rows of the change in prediction, with its error and interval."""
-    used = seen.frequencies > 0
+    used, change = seen.frequencies > 0, after.estimate - before.estimate
     shares = seen.shares[used] / seen.n / distance
-    estimate = shares @ _change(bands)
-    gradient = shares @ (bands[1].gradients() - bands[0].gradients())
+    estimate = shares @ change
+    gradient = after.total_gradient(shares) - before.total_gradient(shares)
     margins = Margins.of(fit, gradient[None], level, errors)
     if errors != "model":
         # The rows are a sample too, so their own effects add to each one's influence on the mean.
         root, own = fit.information("model").root, np.zeros(len(used))
-        own[used] = _change(bands) / distance - estimate
+        own[used] = change / distance - estimate
         own *= 1 if seen.importance is None else seen.importance
         influence = gradient @ root @ root.T @ fit.working_scores
         variance = fit.dependence.mean_square if errors == "jackknife" else fit.dependence.J
@@ -165,9 +171,10 @@ def _effect(
             widening = np.sqrt(J[1] / J[0])
             margins = replace(margins, se=margins.se * widening, reach=margins.reach * widening)
 
+    start, end = before.along(margins.reach), after.along(margins.reach)
+
     def along(share: float) -> list[float]:
-        before, after = (band.along(margins.reach, share) for band in bands)
-        return [shares @ (after - before)]
+        return [shares @ (end(share) - start(share))]
 
     below, above = ([along(side * share) for share in SHARES] for side in (-1, 1))
     return margins.table(pd.Series([estimate]), below, above)

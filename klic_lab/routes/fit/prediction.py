@@ -1,7 +1,8 @@
 """What a fitted model says about rows, old or new."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -72,29 +73,36 @@ def fitted_member(estimates: Estimates, free: Collection[sp.Symbol] = ()) -> Mem
 
 def regressors(estimates: Estimates, seen: Observations) -> np.ndarray:
     """The rows' design in the solver's basis, columns by rows."""
-    return _rows(estimates, seen).design.columns[0]
+    design = estimates.rows.design
+    assert design and seen.X is not None
+    return seen.X.T if design.basis is None else in_basis(seen.X.T, design.basis).columns[0]
 
 
-def predictor(estimates: Estimates, seen: Observations) -> np.ndarray:
-    eta = estimates.theta[0, : estimates.rows.p] @ regressors(estimates, seen)
+def predictor(estimates: Estimates, seen: Observations, X: np.ndarray | None = None) -> np.ndarray:
+    """Here and below, ``X`` is the rows' `regressors`, if the caller has them already."""
+    eta = estimates.theta[0, : estimates.rows.p] @ (regressors(estimates, seen) if X is None else X)
     return eta if seen.offset is None else eta + seen.offset
 
 
-def row_values(estimates: Estimates, seen: Observations) -> dict[str, np.ndarray]:
+def row_values(
+    estimates: Estimates, seen: Observations, X: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
     """What the symbols left in `fitted_member` stand for in each row."""
     model, values = estimates.model, dict(seen.columns)
     if model.link and model.driven is not None:
-        values[model.driven.name] = LINKS[model.link].invert(predictor(estimates, seen))
+        values[model.driven.name] = LINKS[model.link].invert(predictor(estimates, seen, X))
     return values
 
 
-def feature(estimates: Estimates, seen: Observations, what: Feature) -> np.ndarray:
+def feature(
+    estimates: Estimates, seen: Observations, what: Feature, X: np.ndarray | None = None
+) -> np.ndarray:
     model = estimates.model
     if what == "link" and model.link:
-        return seen.where_defined(predictor(estimates, seen))
+        return seen.where_defined(predictor(estimates, seen, X))
     if not isinstance(what, str):
         seen.check_distribution("A quantile")
-    at = row_values(estimates, seen)
+    at = row_values(estimates, seen, X)
     if model.link and what not in [symbol.name for symbol in model.shared]:
         _check_range(model, at[str(model.driven)], seen)
     shared = dict(zip(model.shared, estimates.params[0, estimates.rows.p :], strict=True))
@@ -133,13 +141,22 @@ def of_member(member: Member, what: Feature, at: dict[str, np.ndarray]) -> np.nd
 
 def moment(member: Member, which: str, at: dict[str, np.ndarray]) -> np.ndarray:
     """The ``"mean"`` or the ``"variance"`` in each row."""
-    if member.family.traits.scipy:
-        return member.law(at).mean() if which == "mean" else member.law(at).var()
+    if member.family.traits.scipy:  # then one formula, compiled once, serves every fit
+        member, at = member.family.general_member, member.numbers(at)
     at = {symbol.name: at[symbol.name] for symbol in member.free_symbols}
-    if not (formula := getattr(member, which)()).has(sp.Integral, sp.Sum):
-        return to_numpy(list(member.free_symbols), formula)(*at.values())
+    if formula := _closed_form(member, which):
+        return formula(at)
     quadrature = Quadrature.of(member, at)
     if which == "mean":
         return quadrature.mean(lambda x, _: np.array([x]))[0]
     mean, square = quadrature.mean(lambda x, _: np.array([x, x**2]))
     return square - mean**2
+
+
+@lru_cache(maxsize=128)
+def _closed_form(member: Member, which: str) -> Callable[[dict[str, np.ndarray]], Any] | None:
+    if (formula := getattr(member, which)()).has(sp.Integral, sp.Sum):
+        return None
+    symbols = list(member.free_symbols)
+    compiled = np.errstate(all="ignore")(to_numpy(symbols, formula))
+    return lambda at: compiled(*(at[symbol.name] for symbol in symbols))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from klic_lab.contract.dependence import Dependence
 from klic_lab.contract.information import Information
-from klic_lab.contract.jackknife import Jackknife, Moves, RowDerivatives
+from klic_lab.contract.jackknife import Jackknife, Moves, RowDerivatives, Whitened
 from klic_lab.contract.leverage import WHOLE_PARAMETER, check_seen
 from klic_lab.contract.robust import RobustErrors
 from klic_lab.data.observations import Observations
@@ -142,10 +142,8 @@ class EvenJackknife:
     dependence: Dependence
 
     def __post_init__(self) -> None:
-        self.weights = np.ones(self.dependence.n)
-
-    def regressors(self) -> np.ndarray:
-        return np.empty((0, self.dependence.n))
+        n = self.dependence.n
+        self.design, self.weights = Whitened(np.empty((0, n)), np.empty((0, 0))), np.ones(n)
 
     def by(self, way: Dependence) -> "EvenJackknife":
         return replace(self, dependence=way)
