@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from klic_lab.lazy import lazy
+from klic_lab.matrices import is_definite
 from klic_lab.theory import sandwich as theory
 
 _ROUNDING = 1e-10  # of a variance
@@ -72,9 +73,9 @@ class Information:
             scale = units[..., None] * units[..., None, :]
             I = np.where(scale == 0, identity, I * scale)
             J = np.where(scale == 0, 0, self.J * scale)
-        definite = _positive_definite(I)[..., None]
-        I, J = np.where(definite[..., None], I, identity), np.where(definite[..., None], J, 0)
-        return I, J, np.where(definite, units, np.nan)
+        indefinite = ~is_definite(I)
+        I[indefinite], J[indefinite], units[indefinite] = identity, 0, np.nan
+        return I, J, units
 
     @lazy
     def root(self) -> np.ndarray:
@@ -123,7 +124,7 @@ class Information:
             floor = _ROUNDING * (1 + sum(diagonal := J.diagonal().tolist()))
             return bool(lapack.dpstrf(J, floor)[2] < len(J) or max(diagonal) < floor)
         floor = _ROUNDING * (1 + J.trace(0, -2, -1))[..., None] - self.held
-        return not _positive_definite(J - floor[..., None] * np.eye(J.shape[-1])).all()
+        return not is_definite(J - floor[..., None] * np.eye(J.shape[-1])).all()
 
     @property
     def least_variance(self) -> float:
@@ -162,7 +163,7 @@ class Information:
             np.fill_diagonal(sandwich, np.maximum(sandwich.diagonal(), least))
         return sandwich
 
-    @property
+    @lazy
     def deviations(self) -> np.ndarray:
         """The square roots of the sandwich's diagonal; nan where that is negative."""
         variances = self.sandwich.diagonal(0, -2, -1)
@@ -171,12 +172,17 @@ class Information:
             variances = np.where(variances < -rounding, np.nan, abs(variances))
         return variances**0.5
 
+    @lazy
+    def model_deviations(self) -> np.ndarray:
+        """The square roots of the diagonal of I⁻¹."""
+        return np.sqrt(self.inverse.diagonal(0, -2, -1))
+
     @property
     def eigenvalues(self) -> np.ndarray:
         I, J, units = self._conditioned
         return theory.eigenvalues(I, J) + 0 * units
 
-    @property
+    @lazy
     def penalty(self) -> np.ndarray:
         I, J, units = self._conditioned
         if I.ndim == 2 and self.has_singular_J:
@@ -191,17 +197,6 @@ def at_least(variance: np.ndarray, *floors: np.ndarray) -> np.ndarray:
         shortfalls, directions = np.linalg.eigh(floor - variance)
         variance = variance + (directions * np.maximum(shortfalls, 0)) @ directions.T
     return variance
-
-
-def _positive_definite(matrices: np.ndarray) -> np.ndarray:
-    """For matrices of moderate scale. Factorising them all at once usually settles it."""
-    finite = np.isfinite(matrices).all((-2, -1))
-    matrices = np.where(finite[..., None, None], matrices, np.eye(matrices.shape[-1]))
-    try:
-        least = np.linalg.cholesky(matrices).diagonal(0, -2, -1) ** 2
-    except np.linalg.LinAlgError:
-        least = np.linalg.eigvalsh(matrices)
-    return finite & (least > 1e-15).all(-1)
 
 
 class SandwichParts:
@@ -237,4 +232,4 @@ class SandwichParts:
     def penalty(self) -> Any:
         """tr(I⁻¹J), which is near k when the model is right."""
         penalty = self._information.penalty
-        return penalty if penalty.ndim else float(penalty)
+        return penalty.copy() if penalty.ndim else float(penalty)

@@ -108,7 +108,7 @@ class RobustErrors(SandwichParts):
     @property
     def se_model(self) -> pd.Series:
         """The standard errors from I alone, which hold only when the model is right."""
-        return self._by_name(np.sqrt(self._moments.inverse.diagonal(0, -2, -1) / self.n))
+        return self._by_name(self._moments.model_deviations / self.n**0.5)
 
     @property
     def scores(self) -> np.ndarray:

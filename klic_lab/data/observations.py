@@ -17,6 +17,8 @@ from klic_lab.solver.rows import Rows
 
 from .columns import rows_named
 
+_ONE = np.float64(1).tobytes()
+
 
 @dataclass(eq=False)
 class Observations:
@@ -74,7 +76,9 @@ class Observations:
     @lazy
     def frequencies(self) -> np.ndarray:
         """The weights, or ones that take no memory."""
-        return np.broadcast_to(1.0, len(self.y)) if self.weights is None else self.weights
+        if self.weights is None:
+            return np.ndarray(len(self.y), buffer=_ONE, strides=(0,))
+        return self.weights
 
     @property
     def shares(self) -> np.ndarray:

@@ -16,7 +16,7 @@ class Summary:
 
     def average(self, values: np.ndarray) -> np.ndarray:
         if self.weights is None:
-            return values.sum(-1) / values.shape[-1]
+            return np.add.reduce(values, -1) / values.shape[-1]
         return np.vecdot(values, self.weights) / self.weights.sum(-1)
 
     def quantiles(self, levels: np.ndarray | list[float]) -> np.ndarray:
@@ -42,9 +42,12 @@ class Summary:
 
     @lazy
     def var(self) -> np.ndarray:
-        return self.average((self.values - self.mean[..., None]) ** 2)
+        deviations = self.values - self.mean[..., None]
+        if self.weights is None:
+            return np.vecdot(deviations, deviations) / deviations.shape[-1]
+        return self.average(deviations**2)
 
-    @property
+    @lazy
     def sd(self) -> np.ndarray:
         return np.sqrt(self.var)
 

@@ -40,16 +40,14 @@ class DependentColumnsError(Exception):
     """Some columns are linearly dependent; ``args[0]`` lists them."""
 
 
+@np.errstate(all="ignore")
 def design_of(columns: np.ndarray) -> Design:
     """Whiten columns by rows, or a batch of them, where they are ill-conditioned."""
     columns = np.ascontiguousarray(columns if columns.ndim == 3 else columns[None])
     n = columns.shape[-1]
-    with np.errstate(all="ignore"):
-        gram = (
-            columns[0].dot(columns[0].T)[None] if len(columns) == 1 else columns @ columns.mT
-        ) / n
-        if _well_conditioned(gram[0] if len(gram) == 1 else gram.mean(0)):
-            return Design(columns, None, gram)
+    gram = (columns[0].dot(columns[0].T)[None] if len(columns) == 1 else columns @ columns.mT) / n
+    if _well_conditioned(gram[0] if len(gram) == 1 else gram.mean(0)):
+        return Design(columns, None, gram)
     every = np.concatenate(columns, axis=1) if len(columns) > 1 else columns[0]
     return in_basis(columns, _whitening(every))
 
@@ -95,8 +93,7 @@ def _whitening(columns: np.ndarray) -> np.ndarray:
     # Column j of the inverse combines the first j columns into one of length 1. Its rounding
     # error grows with those coefficients, however many columns share them.
     inverse = linalg.solve_triangular(unit, np.eye(p), check_finite=False)
-    with np.errstate(all="ignore"):
-        dependent = ~(np.linalg.norm(inverse, axis=0) * _DEPENDENT < 1)
+    dependent = ~(np.linalg.norm(inverse, axis=0) * _DEPENDENT < 1)
     for j in np.flatnonzero(dependent)[:1]:
         shares = np.abs(inverse[: j + 1, j])
         raise DependentColumnsError(np.flatnonzero(shares > 1e-7 * shares.max()).tolist())

@@ -265,30 +265,31 @@ class Estimates:
             result[found] = regular(found) or [regular(one) for one in found[:, None]]
         return result
 
-    def _score_variance(self) -> np.ndarray:
+    def _with_score_variance(self) -> tuple[Taylor, np.ndarray]:
         if self.rows.importance is None:
-            return self._at_peaks(self.likelihood.score_products)
+            return self._at_peaks(self.likelihood.with_score_products)
         counts = np.ones((1, 1)) if self.rows.weights is None else self.rows.weights
-        return score_variance(self.scores, counts[:, None], 1) / self.rows.totals[:, None, None]
+        products = score_variance(self.scores, counts[:, None], 1)
+        return self._local, products / self.rows.totals[:, None, None]
 
     @lazy
     @quietly
     def information(self) -> Information:
         """I and J, which are nan for a sample with no estimate or no Hessian."""
         p, k = self.rows.p, self.theta.shape[1]
-        I, J, jacobian = np.zeros((3, len(self.theta), k, k))
+        I = J = np.zeros(shape := (len(self.theta), k, k))
         if k:
-            I[:] = -self._local.hessian
-            J[:] = self._score_variance()
+            local, J = self._with_score_variance()
+            I, J = -local.hessian.reshape(shape), J.reshape(shape)
             if not self.model.family.twice_differentiable:
                 I[~self.has_hessian] = J[~self.has_hessian] = np.nan
-        diagonal = jacobian.reshape(len(jacobian), -1)[:, :: k + 1]
-        diagonal[:, :p] = 1
-        slopes = (
-            self.model.in_parameters(*self._at_peaks(self.likelihood.shared))[1] if k > p else ()
-        )
-        for j, slope in enumerate(slopes, start=p):
-            diagonal[:, j] = slope
+        jacobian = np.zeros(shape)
+        if p:
+            jacobian.reshape(len(jacobian), -1)[:, : p * (k + 1) : k + 1] = 1
+        if k > p:
+            _, slopes = self.model.in_parameters(*self._at_peaks(self.likelihood.shared))
+            for j, slope in enumerate(slopes, p):
+                jacobian[:, j, j] = slope
         if self.rows.design and self.rows.design.basis is not None:
             jacobian[:, :p, :p] = self.rows.design.basis
         on_boundary = held = np.zeros(self.theta.shape, bool)

@@ -22,13 +22,15 @@ class Kernel:
 
     Attributes:
         arguments: What the row-by-row functions take: columns, slots and constants.
-        statistics: From columns: the sufficient statistics, row by row.
         hoisted: From columns: the data-only parts that every pass needs.
+        statistics: From columns and those parts: the sufficient statistics, row by row.
         each_pass: From those parts, slots and constants: the terms to average, and the
             derivatives that involve the predictor (first, second, then mixed), row by row.
         assemble: From averaged statistics and terms, coordinates and constants: the value less
             its data-only terms, their total size, and its first and second derivatives in the
             coordinates.
+        scores: From columns, hoisted parts, slots, constants and the terms of a pass: row by row,
+            the derivative in each coordinate.
         needs_rows: Whether any pass over the data is needed after the first.
         has_statistics: Whether ``statistics`` gives any.
     """
@@ -44,6 +46,7 @@ class Kernel:
         self._predictor = [predictor] if predictor else []
         self._slots = [*self._predictor, *coordinates]
         self._columns, self._coordinates, self._constants = columns, coordinates, constants
+        self._varying = [*columns, *self._predictor]
         self.arguments = [*columns, *self._slots, *constants]
         stable = stabilise(log_likelihood)
         expanded = sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(stable)))
@@ -87,22 +90,44 @@ class Kernel:
         """Row by row, the second derivatives in the slots: the upper triangle, by rows."""
         return to_numpy(self.arguments, list(self._hessian.values()))
 
+    @cached_property
+    def scores(self) -> Callable[..., Any]:
+        scores = [self._from_terms(score) for score in self._gradient[len(self._predictor) :]]
+        return self._from_hoisted([*self._slots, *self._constants, *self._terms.values()], scores)
+
+    def _from_hoisted(self, others: list[sp.Symbol], outputs: list[sp.Expr]) -> Callable[..., Any]:
+        """A function of the columns, the hoisted parts and some other symbols."""
+        known = {part: name for part, name in self._hoisted.items() if not part.is_Symbol}
+        arguments = [*self._columns, *self._hoisted.values(), *others]
+        return to_numpy(arguments, [output.xreplace(known) for output in outputs])
+
+    def _from_terms(self, expr: sp.Expr) -> sp.Expr:
+        """With a symbol for each term of a pass. No product is multiplied out, to lose no digit."""
+        summands = []
+        for summand in sp.Add.make_args(expr):
+            coefficient, term = summand.as_independent(*self._varying, as_Add=False)
+            known = self._from_terms(term) if term.is_Add else self._terms.get(term, term)
+            summands.append(coefficient * known)
+        return sp.Add(*summands)
+
     def _compile(self) -> None:
         first = len(self._predictor)
         shared = range(first, len(self._slots))
         by_row = [self._gradient[0], *(self._hessian[0, j] for j in (0, *shared))] if first else []
         averaged = [self._value, *self._gradient[first:]]
         averaged += [entry for (i, _), entry in self._hessian.items() if i >= first]
-        varying = [*self._columns, *self._predictor]
-        split = [_separate(output, varying) for output in averaged]
+        split = [_separate(output, self._varying) for output in averaged]
         means = {term: sp.Dummy() for parts in split for term in parts if term != 1}
         terms = [term for term in means if term.has(*self._slots, *self._constants)]
         statistics = [term for term in means if term not in terms]
 
         hoisted: dict[sp.Expr, sp.Symbol] = defaultdict(sp.Dummy)
-        passes = [[self._hoist(part, hoisted) for part in group] for group in (terms, by_row)]
+        passes = [
+            [self._hoist(_folded(part), hoisted) for part in group] for group in (terms, by_row)
+        ]
         self.needs_rows, self.has_statistics = bool(terms or by_row), bool(statistics)
-        self.statistics = to_numpy(self._columns, statistics)
+        self._hoisted, self._terms = dict(hoisted), {term: means[term] for term in terms}
+        self.statistics = self._from_hoisted([], statistics)
         self.hoisted = to_numpy(self._columns, list(hoisted))
         self.each_pass = to_numpy([*hoisted.values(), *self._slots, *self._constants], passes)
         products = [[c * means.get(term, 1) for term, c in parts.items()] for parts in split]
@@ -119,6 +144,19 @@ class Kernel:
         if isinstance(node, sp.Expr) and not node.has(*self._slots, *self._constants):
             return hoisted[node]
         return node.func(*(self._hoist(part, hoisted) for part in node.args))
+
+
+def _folded(expr: sp.Expr) -> sp.Expr:
+    """With one number for a product's constants, each of which would multiply a whole column."""
+
+    def fold(*factors: sp.Expr) -> sp.Expr:
+        numbers, rest = sp.sift(factors, lambda factor: bool(factor.is_number), binary=True)
+        # SymPy would multiply a number into a lone sum, whose terms may cancel.
+        if len(numbers) > 1 and len(rest) > 1:
+            numbers = [sp.Mul(*numbers).evalf(20)]
+        return sp.Mul(*numbers, *rest)
+
+    return expr.replace(sp.Mul, fold)
 
 
 def _separate(expr: sp.Expr, varying: Sequence[sp.Symbol]) -> dict[sp.Expr, sp.Expr]:

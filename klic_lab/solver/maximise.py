@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from .climb import climb, climb_along_ridge
-from .estimates import Estimates
+from .estimates import Estimates, quietly
 from .guesses import first_guess
 from .kink_scan import best_corners, corners_of, quantile_level, quantile_peaks
 from .likelihood import Likelihood
@@ -16,8 +16,10 @@ from .rows import Rows
 from .starts import has_log_of_sum, has_one_peak, searched_points, starting_points
 
 _LARGE = 20_000  # rows, above which a climb on a sixteenth of them comes first
+_FEW = 1000  # counts, of which a tally costs more than the one pass that it would shorten
 
 
+@quietly
 def estimate(
     model: Model, rows: Rows, start: np.ndarray | None = None, nearest: bool = False
 ) -> Estimates:
@@ -30,12 +32,12 @@ def estimate(
             one for each sample. A sample that does not converge from it starts afresh.
         nearest: Whether to keep the peak that ``start`` leads to, though an outlier has a higher.
     """
-    with np.errstate(all="ignore"):
-        likelihood = Likelihood(model, rows.tallied() if model.family.discrete else rows)
-        peaks = _solve(likelihood, start)
-        if levels_off(model) and not nearest:
-            through_extreme_rows(likelihood, peaks)
-        return Estimates(model, rows, likelihood, peaks)
+    tally = model.family.discrete and (model.kernel.needs_rows or rows.samples * rows.n > _FEW)
+    likelihood = Likelihood(model, rows.tallied() if tally else rows)
+    peaks = _solve(likelihood, start)
+    if levels_off(model) and not nearest:
+        through_extreme_rows(likelihood, peaks)
+    return Estimates(model, rows, likelihood, peaks)
 
 
 def _solve(likelihood: Likelihood, start: np.ndarray | None) -> Peaks:

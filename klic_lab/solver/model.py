@@ -94,6 +94,13 @@ class Model:
         return np.array([natural_link(*ends) != "identity" for ends in self.ranges], dtype=bool)
 
     @cached_property
+    def metric(self) -> np.ndarray:
+        """Gives a step's squared length in the coordinates that are logarithmic."""
+        metric = np.diag(1.0 * self.bounded)
+        metric.flags.writeable = False
+        return metric
+
+    @cached_property
     def support_varies(self) -> bool:
         """Whether the ends of the support differ from row to row."""
         return sp.Tuple(*self.family.support).has(*self.family.regressors, self.driven or EVENT)

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from klic_lab.matrices import solve_definite
+
 _ITERATIONS = 300
 _LONG, _SHORT = 3.0, 1e-4  # step lengths, on a logarithmic scale
 _LAST_DECREMENT = 1e-10  # after a step with less, quadratic convergence leaves nothing to gain
@@ -111,16 +113,11 @@ def full_steps(
     going, theta, last = np.arange(len(start)), start, np.full(len(start), np.inf)
     while going.size:
         value, gradient, hessian, rounding = function(theta, which[going])
-        try:
-            pivots = np.linalg.cholesky(-hessian).diagonal(0, 1, 2) ** 2 / -hessian.diagonal(
-                0, 1, 2
-            )
-            step = np.linalg.solve(-hessian, gradient[..., None])[..., 0]
-        except np.linalg.LinAlgError:
-            break
+        steps, pivots = solve_definite(-hessian, gradient[..., None])
+        step, concave = steps[..., 0], (pivots > 0).all(1)
         decrement, length = np.vecdot(step, gradient), _step_length(step, metric)
         good = (value >= peaks.value[going] - rounding) & (decrement < np.minimum(last / 4, 1))
-        good &= (length < 1) & (pivots.prod(1) > 1e-4)
+        good &= concave & (length < 1) & ((pivots / -hessian.diagonal(0, 1, 2)).prod(1) > 1e-4)
         done = good & (decrement < np.minimum(_LAST_DECREMENT, 0.02 * last)) & (length < _SHORT)
         ends = theta + step * done[:, None], value, np.where(done, 0, Outcome.FAILED), step
         peaks.put(going[good], Peaks(*ends).among(good))

@@ -28,6 +28,8 @@ class Rows:
         columns: The family's own regressors, such as ``trials``, by name.
         event: 1 where ``y`` was observed, and 0 where the response is only known to exceed it.
         importance: Sampling weights, which scale a row's log-likelihood and do not repeat it.
+        samples, n, p: The numbers of samples, of rows and of coefficients.
+        spans: Slices that cover the rows in cache-sized pieces.
     """
 
     y: np.ndarray
@@ -37,6 +39,14 @@ class Rows:
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     event: np.ndarray | None = None
     importance: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        design = self.design.columns if self.design else None
+        arrays = (self.y, self.weights, design, self.offset, self.event, *self.columns.values())
+        self.samples = max([len(array) for array in arrays if array is not None])
+        self.n, self.p = self.y.shape[1], 0 if design is None else design.shape[1]
+        size = BLOCK // (1 + self.p // 6)
+        self.spans = [slice(start, start + size) for start in range(0, self.n, size)]
 
     def merged(self) -> "Rows":
         """With one set of weights, since the maximum does not depend on their meaning."""
@@ -48,21 +58,6 @@ class Rows:
     def scaled(self, terms: np.ndarray) -> np.ndarray:
         """Log-densities or their derivatives, rows last, as terms of the likelihood."""
         return terms if self.importance is None else terms * self.importance.ravel()
-
-    @lazy
-    def samples(self) -> int:
-        design = self.design.columns if self.design else None
-        arrays = (self.y, self.weights, design, self.offset, self.event, *self.columns.values())
-        return max([len(array) for array in arrays if array is not None])
-
-    @lazy
-    def n(self) -> int:
-        return self.y.shape[1]
-
-    @lazy
-    def p(self) -> int:
-        """The number of coefficients."""
-        return 0 if self.design is None else self.design.columns.shape[1]
 
     @lazy
     def totals(self) -> np.ndarray:
@@ -119,12 +114,6 @@ class Rows:
         columns_by_name = {name: column.take(places, -1) for name, column in self.columns.items()}
         return Rows(y, weights, design, offset, columns_by_name, event)  # type: ignore[arg-type]
 
-    @lazy
-    def spans(self) -> list[slice]:
-        """Slices that cover the rows in cache-sized pieces."""
-        size = BLOCK // (1 + self.p // 6)
-        return [slice(start, start + size) for start in range(0, self.n, size)]
-
     def groups(self, count: int) -> list[slice]:
         """Slices of ``count`` samples, of which a span's worth fits in the cache."""
         together = max(1, self.spans[0].stop // self.n)
@@ -141,8 +130,13 @@ def piece(array: Any, which: Any, rows: slice) -> Any:
         return None
     if type(which) is int:
         return array[which if len(array) > 1 else 0, ..., rows]
-    if len(array) == 1:
-        return array[..., rows]
+    return array[..., rows] if len(array) == 1 else array[as_slice(which), ..., rows]
+
+
+def as_slice(which: Any) -> Any:
+    """Consecutive places as a slice, which takes a view and not a copy; others as they are."""
+    if not isinstance(which, np.ndarray):
+        return which
     first, end = which[0], which[0] + len(which)
     consecutive = which[-1] == end - 1 and (len(which) < 3 or (which[1:] > which[:-1]).all())
-    return array[first:end, ..., rows] if consecutive else array[which, ..., rows]
+    return slice(first, end) if consecutive else which

@@ -89,7 +89,7 @@ def _polygamma(order: int, a: Any) -> Any:
         return special.psi(a)
     if order > 1:
         return special.polygamma(order, a)
-    if np.size(a) < _FEW or not a.min() > 0:
+    if getattr(a, "size", 1) < _FEW or not a.min() > 0:
         return special.zeta(2, a)
     # Eight steps of the recurrence, then the asymptotic series.
     inverse = 1 / (a + 8)
@@ -102,10 +102,10 @@ def _polygamma(order: int, a: Any) -> Any:
 @in_doubles
 def _gamma_gap(order: int, base: Any, gap: Any) -> Any:
     derivative = special.gammaln if order == 0 else lambda a: _polygamma(order - 1, a)
-    large = np.greater(base, 100)
+    large = base > 100
     if not np.count_nonzero(large):
         return derivative(base + gap) - derivative(base)
-    large = large & (base + gap > 100)
+    large = np.logical_and(large, base + gap > 100)
     # Stirling's series, each of its terms differenced without cancellation.
     growth = np.log1p(gap / base)
     series = {1: 1 / 12, 3: -1 / 360, 5: 1 / 1260}

@@ -123,7 +123,8 @@ class Batch(RobustErrors, Criteria):
     @property
     def tic(self) -> np.ndarray:
         """−2ℓ + 2 tr(I⁻¹J); nan where a parameter rests on a single row, which costs it nothing."""
-        return np.where((self.se.isna() > self.se_model.isna()).any(axis=1), np.nan, super().tic)
+        robust, trusting = self._information.deviations, self._information.model_deviations
+        return np.where((np.isnan(robust) > np.isnan(trusting)).any(1), np.nan, super().tic)
 
     def fit(self, position: int) -> Fit:
         """One replicate as a `Fit`, without fitting it again."""

@@ -18,10 +18,20 @@ def records_of(prepared: Prepared, status: np.ndarray, batch: Batch | None) -> R
     scalars = ["loglik", *["penalty", "tic"] * prepared.model.has_hessian]
     records: Records = {name: np.full((len(status), k), np.nan) for name in vectors}
     records |= {name: np.full(len(status), np.nan) for name in scalars}
-    for name, values in records.items() if batch else ():
-        source = batch.estimates if batch and name.endswith("params") else batch
-        values[found] = np.asarray(getattr(source, name))
+    for name, values in _figures(batch).items() if batch else ():
+        records[name][found] = values
     return records | {"status": status, "found": found}
+
+
+def _figures(batch: Batch) -> Records:
+    """As plain arrays, since a batch's tables take longer to make than its numbers."""
+    figures = {"params": batch.estimates.params, "finite_params": batch.estimates.finite_params}
+    if batch.estimates.model.has_hessian:
+        information = batch.information()
+        figures["se"] = information.deviations / batch.n**0.5
+        figures["se_model"] = information.model_deviations / batch.n**0.5
+        figures |= {"penalty": batch.penalty, "tic": batch.tic}
+    return figures | {"loglik": batch.loglik}
 
 
 def jackknife_errors(experiment: Experiment, prepared: Prepared, chunk: int) -> np.ndarray:
