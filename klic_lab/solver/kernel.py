@@ -152,7 +152,7 @@ def _folded(expr: sp.Expr) -> sp.Expr:
     def fold(*factors: sp.Expr) -> sp.Expr:
         numbers, rest = sp.sift(factors, lambda factor: bool(factor.is_number), binary=True)
         # SymPy would multiply a number into a lone sum, whose terms may cancel.
-        if len(numbers) > 1 and len(rest) > 1:
+        if len(numbers) > 1 and not sp.Mul(*rest).is_Add:
             numbers = [sp.Mul(*numbers).evalf(20)]
         return sp.Mul(*numbers, *rest)
 
