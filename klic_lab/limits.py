@@ -4,18 +4,22 @@ A cost is counted from the job's sizes and never timed, so every machine gives t
 The prices are those of one core of a modest machine; ``benchmarks/limits.py`` checks them.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from klic_lab.arguments import real_number
 from klic_lab.errors import KlicError
 from klic_lab.progress import Progress
 
-MOST_SECONDS = 600
+MOST_SECONDS = 300
 MOST_SIMULATED_SECONDS = 86_400  # A simulation can be shared out, and stopped with nothing lost.
 MOST_BYTES = 16e9
 _BATCH = 2**19  # numbers in one array of a batch
 _TIMES = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "years": 31_557_600}
-_SIZES = {"GB": 1e9, "TB": 1e12}
+_SIZES = {"bytes": 1, "GB": 10**9, "TB": 10**12}
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Cost:
 
     @property
     def seconds(self) -> float:
-        return 1e-9 * self.numbers + 2e-8 * self.draws + 5e-11 * self.products + 2e-6 * self.calls
+        return 1e-9 * self.numbers + 2e-8 * self.draws + 2.5e-11 * self.products + 2e-6 * self.calls
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
@@ -49,17 +53,18 @@ class Cost:
         *operations, held = vars(self).values()
         return Cost(*(float(times) * count for count in operations), held=held)  # type: ignore[misc]
 
-    def check(self, job: str, advice: str, most_seconds: float = MOST_SECONDS) -> None:
+    def check(self, job: str, advice: str, simulated: bool = False) -> None:
         """Refuse the job, such as "Fitting 100 rows", if it is past a limit."""
-        if 8 * self.held > MOST_BYTES:
-            need = f"{_in_units(8 * self.held, _SIZES)} of memory"
-            limit = _in_units(MOST_BYTES, _SIZES)
-        elif self.seconds > most_seconds:
-            need, limit = _in_units(self.seconds, _TIMES), _in_units(most_seconds, _TIMES)
-        else:
+        most_seconds = MOST_SIMULATED_SECONDS if simulated else MOST_SECONDS
+        seconds, memory = float(self.seconds), 8 * float(self.held)
+        if seconds <= most_seconds and memory <= MOST_BYTES:
             return
+        needs = [_in_units(seconds, _TIMES)] * (seconds > most_seconds)
+        needs += [f"{_in_units(memory, _SIZES)} of memory"] * (memory > MOST_BYTES)
         raise KlicError(
-            "too_large", f"{job} would take about {need}, and the limit is {limit}. {advice}"
+            "too_large",
+            f"{job} would take about {' and '.join(needs)}. The limits are "
+            f"{_in_units(most_seconds, _TIMES)} and {_in_units(MOST_BYTES, _SIZES)}. {advice}",
         )
 
     def accept(self, job: str, advice: str, steps: int | None = None) -> Progress:
@@ -68,13 +73,31 @@ class Cost:
         return Progress(job, steps)
 
 
+def design_cost(rows: float, columns: float) -> Cost:
+    """The linear algebra of Newton's method on a design."""
+    return Cost(products=(8 * rows + 4 * columns) * columns**2, held=rows * columns)
+
+
+def errors_cost(rows: float, columns: float) -> Cost:
+    """That of a fit's errors, without which it is of little use."""
+    held = (rows + 20 * columns) * columns
+    return Cost(products=(6 * rows + 36 * columns) * columns**2, held=held)
+
+
+def check_draws(size: object, each: float = 1) -> None:
+    """Refuse a sample of shape ``size``, if its values take so many random numbers each."""
+    count = math.prod(map(real_number, np.ravel(np.array(size, object))))
+    if count * each > 1e6:
+        cost = Cost(draws=count * each, held=2 * count)
+        cost.check(f"Drawing {count:,.0f} values", "Draw fewer at a time.")
+
+
 def batches(count: int, size: float) -> Iterator[tuple[int, int]]:
     """The first and the stop of each batch, for samples that take ``size`` numbers each."""
     step = max(1, int(_BATCH // size))
     return ((first, min(first + step, count)) for first in range(0, count, step))
 
 
-def _in_units(amount: float, units: dict[str, int] | dict[str, float]) -> str:
-    name = max((name for name in units if amount >= 2 * units[name]), key=units.__getitem__)
-    rounded = float(f"{amount / units[name]:.2g}")
-    return f"{rounded:,g} {name}"
+def _in_units(amount: float, units: dict[str, int]) -> str:
+    name = [name for name, unit in units.items() if unit == 1 or amount >= 2 * unit][-1]
+    return f"{float(f'{amount / units[name]:.2g}'):,g} {name}"

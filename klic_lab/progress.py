@@ -82,7 +82,7 @@ class Progress:
             self._bar.display(tqdm.format_meter(**figures))
 
 
-def shows_progress(title: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+def shows_progress(title: str | None) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Decorates a function whose steps cannot be counted, to show how long it has run."""
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:

@@ -5,6 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from klic_lab.limits import Cost
+
 from .fitted import Refits, Scored
 from .information import Information
 from .jackknife import Jackknife, RowDerivatives
@@ -104,6 +106,9 @@ class Density(RowDensity, Protocol):
         self, index: np.ndarray, y: np.ndarray, event: np.ndarray | None = None
     ) -> SmoothRefits:
         """The fits to such samples, which are censored where ``event`` is 0."""
+
+    def refit_cost(self, rows: int) -> Cost:
+        """That of drawing and fitting one sample of so many rows."""
 
 
 class Modelled(Leveraged, Protocol):

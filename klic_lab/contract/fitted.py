@@ -9,6 +9,8 @@ from typing import Any, Literal, Protocol, TypeGuard, TypeVar
 import numpy as np
 import pandas as pd
 
+from klic_lab.limits import Cost
+
 from .dependence import Dependence
 from .information import Information
 
@@ -104,8 +106,8 @@ class Refitter(Protocol):
     def columns(self) -> list[np.ndarray]:
         """All that the model reads of a row. Rows that agree in these are interchangeable."""
 
-    def work(self) -> float:
-        """The cost of one refit, in the units of `check_work`."""
+    def cost(self) -> Cost:
+        """That of one refit."""
 
     def __call__(self, weights: np.ndarray) -> Refits:
         """The fits, for weights as samples by rows."""

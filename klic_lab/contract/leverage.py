@@ -11,11 +11,11 @@ from contextlib import suppress
 import numpy as np
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import batches
 from klic_lab.theory.criteria import tic
 
 from .dependence import Dependence
 from .fitted import Fitted
-from .work import batches
 
 _ENOUGH = 0.6  # the share at which a coefficient counts as seen
 MOST_UNSEEN = 0.45

@@ -15,6 +15,7 @@ from formulaic.parser.types import Factor
 from formulaic.utils.variables import Variable
 
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 
 from .columns import is_text, level_codes, numbers, refuse_new_levels, refuse_undefined
 from .expressions import Expression, fitted_columns, new_columns
@@ -41,6 +42,7 @@ class Columns(NamedTuple):
     undefined: np.ndarray | None
 
 
+@shows_progress("Building the design")
 def learn(terms: SimpleFormula, frame: pd.DataFrame, weights: np.ndarray | None) -> Columns:
     """The columns that parsed terms make from the fitted rows, with the recipe for new rows."""
     columns, variables = fitted_columns(frame, names_in(terms))

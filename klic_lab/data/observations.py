@@ -137,6 +137,10 @@ class Observations:
             )
         return notes
 
+    @property
+    def censored_share(self) -> float:
+        return 0.0 if self.event is None else 1 - float(self.event.mean())
+
     def where_defined(self, values: np.ndarray) -> np.ndarray:
         """A copy of values whose last axis is the rows, with nan in the `undefined` ones."""
         return values.copy() if self.undefined is None else np.where(self.undefined, np.nan, values)

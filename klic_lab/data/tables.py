@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.limits import Cost, design_cost, errors_cost
 
 from .columns import numbers, read_each
 
-MOST_COEFFICIENTS = 5000
-_MOST_ENTRIES = 5 * 10**8  # 4 GB
-_MOST_PRODUCTS = 25 * 10**10  # in one Hessian: rows times coefficients squared
+_LARGE = 10**8  # entries of a matrix
 _LABELLED = (pd.Series, pd.DataFrame)
 
 
@@ -146,16 +145,12 @@ def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
     return column
 
 
-def check_size(rows: int, coefficients: int) -> None:
-    """Refuse a design that could not be held in memory or solved."""
-    most = min(MOST_COEFFICIENTS, _MOST_ENTRIES // (rows or 1))
-    most = min(most, math.isqrt(_MOST_PRODUCTS // (rows or 1)))
-    if coefficients > most:
-        raise KlicError(
-            "too_large",
-            f"The model has about {coefficients:,} coefficients; with {rows:,} rows the limit is "
-            f"{most:,}. Is an identifier being used as a category?",
-        )
+def check_size(rows: int, columns: int) -> None:
+    """Refuse, before it is built, a design that no model could be fitted to."""
+    (design_cost(rows, columns) + errors_cost(rows, columns)).check(
+        f"A model with about {columns:,} coefficients and {rows:,} rows",
+        "Use fewer terms or levels. Is an identifier being used as a category?",
+    )
 
 
 def matrix(
@@ -166,8 +161,9 @@ def matrix(
     New rows take the ``fitted`` columns: by name, or by position if either side has no names.
     """
     shape: Any = getattr(X, "shape", ())
-    if len(shape) == 2 and shape[0] * shape[1] > _MOST_ENTRIES:
-        check_size(*shape)  # the other limits are not the lasso's, and can wait for the copy
+    if len(shape) == 2 and shape[0] * shape[1] > _LARGE:  # Only its memory counts, for the lasso.
+        job = f"A design of {shape[0]:,} rows and {shape[1]:,} columns"
+        Cost(held=3 * shape[0] * shape[1]).check(job, "Use fewer rows or columns.")
     if type(X) is not np.ndarray and (is_table(X) or isinstance(X, pd.Series)):
         frame = as_frame(X)
         names = [f"x{name}" if isinstance(name, int) else str(name) for name in frame.columns]

@@ -15,6 +15,7 @@ from klic_lab.errors import KlicError, listing, needing
 from klic_lab.expectation.exact.densities import Law
 from klic_lab.expectation.exact.stand_ins import Ranges
 from klic_lab.expectation.exact.summaries import Summaries
+from klic_lab.limits import check_draws
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.symbols import (
     REAL,
@@ -228,6 +229,7 @@ class External(Distribution):
         return self.source.ppf(level) if hasattr(self.source, "ppf") else self.source.icdf(level)
 
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:
+        check_draws(size)
         rng = generator(seed)
         if hasattr(self.source, "rvs"):
             return self.source.rvs(size=size, random_state=rng)
@@ -307,6 +309,7 @@ class Regression:
         A fixed design takes the quantiles at (i − ½)/n, with the second and later regressors
         each in a shuffled order that never changes.
         """
+        check_draws(size, len(self.design))
         rng, n = generator(0 if self.fixed else seed), np.atleast_1d(size)[-1]
         columns: dict[str, np.ndarray] = {}
         for symbol, law in self.design.items():

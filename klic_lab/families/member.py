@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, generator, real_array
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.densities import Density, Law
+from klic_lab.limits import check_draws
 from klic_lab.symbolic.symbols import by_name, expression, substituted, variable_beside
 
 from .definition import Definition
@@ -126,6 +127,8 @@ class Member(Distribution):
 
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:
         rng = generator(seed)
+        # With no sampler, each row that has a law of its own needs its own table of quantiles.
+        check_draws(size, 1 if self.family.sampler else 10_000 if self.free_symbols else 8)
         if self.family.sampler is None:
             return self.law(at).rvs(size=size, random_state=rng)
         return np.asarray(self.family.sampler(rng, size, **self.numbers(at)))

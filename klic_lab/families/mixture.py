@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, generator
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.densities import Law
+from klic_lab.limits import check_draws
 from klic_lab.symbolic.symbols import expression, variable_beside
 
 from .distribution import At, Distribution, Size, as_distribution
@@ -149,6 +150,7 @@ class Mixture(Distribution):
         return high[()]
 
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:
+        check_draws(size, 1 + len(self.components))
         rng = generator(seed)
         ticket, draws = rng.random(size), self.components[0].sample(size, rng, at)
         for (share, _), part in zip(self.components_at(at), self.components[1:], strict=False):

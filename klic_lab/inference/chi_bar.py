@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, finite_array, generator
 from klic_lab.errors import KlicError
 from klic_lab.inference.null_law import NullLaw, number_or_array
+from klic_lab.limits import check_draws
 from klic_lab.report import Report, number
 from klic_lab.theory.null_laws import chi_bar_squared_cdf, chi_bar_squared_sf
 
@@ -59,6 +60,7 @@ class ChiBarSquared(NullLaw):
 
     def rvs(self, size: int | tuple[int, ...] | None = None, seed: Seed = None) -> Any:
         """Random draws: one number, or an array of shape ``size``."""
+        check_draws(size, 2)
         rng = generator(seed)
         df = rng.choice(self._df, size, p=self.weights)
         return number_or_array(np.asarray(rng.gamma(df / 2, 2)))

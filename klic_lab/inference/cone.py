@@ -11,6 +11,7 @@ from klic_lab.arguments import Seed, finite_array, generator, whole_number
 from klic_lab.errors import KlicError
 from klic_lab.inference.chi_bar import ChiBarSquared
 from klic_lab.inference.orthant import exact_weights
+from klic_lab.limits import Cost
 from klic_lab.report import Report, Reported, number
 
 _NEGLIGIBLE = 1e-10
@@ -133,9 +134,12 @@ class Cone(Reported):
                 return ChiBarSquared(weights)
         rng = generator(seed)
         counts = np.zeros(self.rank + 1)
-        for _ in range(reps):
-            multipliers = nonnegative_combination(normals, rng.standard_normal(self.rank))[0]
-            counts[self.rank - np.count_nonzero(multipliers > _NEGLIGIBLE)] += 1
+        draw = Cost(numbers=5 * normals.size, calls=20)
+        job = f"Simulating the weights of {len(normals):,} constraints with {reps:,} draws"
+        with (reps * draw).accept(job, "Use fewer reps.", reps) as progress:
+            for _ in progress.each(range(reps)):
+                multipliers = nonnegative_combination(normals, rng.standard_normal(self.rank))[0]
+                counts[self.rank - np.count_nonzero(multipliers > _NEGLIGIBLE)] += 1
         return ChiBarSquared(counts / reps, draws=reps)
 
     def _report(self) -> Report:

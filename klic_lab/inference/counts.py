@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from klic_lab.errors import KlicError, unknown_name
+from klic_lab.limits import Cost
+from klic_lab.progress import shows_progress
 from klic_lab.routes.fit.result import Fit
 
 from .comparable import check_fit
@@ -20,7 +22,6 @@ from .result import HypothesisTest
 Side = Literal["two-sided", "greater", "less"]
 _BLOCK = 200_000
 _WIDEST = 2**21
-_MOST_TERMS = 2e9
 
 
 def dispersion_test(fit: Fit, alternative: Side = "two-sided") -> HypothesisTest:
@@ -133,12 +134,16 @@ def _tables(fit: Fit, index: np.ndarray) -> Iterator[_Table]:
     root, reach, first = fit.information().root, 16, 0
     lowest = float(low) if (low := fit.family.support[0]).is_number else -np.inf
     while first < len(index):
-        if reach > _WIDEST or reach * (len(index) - first) > _MOST_TERMS:
+        if reach > _WIDEST:
             raise KlicError(
                 "too_large",
                 "The fitted counts spread over too many values, or have too heavy a tail, for "
                 "their moments to be summed. Use information_matrix_test.",
             )
+        Cost(numbers=100 * (fit.k + 2) * reach * (len(index) - first)).check(
+            f"Summing over {2 * reach:,} counts in each of {len(index):,} rows",
+            "Use information_matrix_test.",
+        )
         some = index[first : first + max(1, _BLOCK // (2 * reach * max(fit.k, 1)))]
         y = np.maximum(fit.density.y[some] - reach, lowest) + np.arange(2 * reach)[:, None]
         points = fit.density.on(np.tile(some, len(y)), y.ravel())
@@ -154,6 +159,7 @@ def _tables(fit: Fit, index: np.ndarray) -> Iterator[_Table]:
 
 
 @np.errstate(all="ignore")
+@shows_progress("Summing over the counts")
 def _standardise(
     fit: Fit, quantity: Callable[[np.ndarray, np.ndarray], np.ndarray], of_spread: bool
 ) -> tuple[float, NullLaw]:

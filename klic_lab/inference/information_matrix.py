@@ -9,6 +9,8 @@ from klic_lab.arguments import Seed
 from klic_lab.contract.density import Modelled, SmoothRefits
 from klic_lab.contract.jackknife import RowDerivatives
 from klic_lab.errors import KlicError, unknown_name
+from klic_lab.limits import Cost
+from klic_lab.progress import shows_progress
 
 from .comparable import check_fit
 from .laws import QuadraticForm
@@ -18,11 +20,10 @@ from .result import HypothesisTest
 
 Method = Literal["bootstrap", "opg", "white"]
 _BLOCK = 30_000
-_MOST_PARAMETERS = 40
-_MOST_PRODUCTS = 2e13
 _ASYMPTOTIC = "method='opg' uses the χ² limit, which is accurate only in very large samples."
 
 
+@shows_progress("Testing I = J")
 def information_matrix_test(
     fit: Modelled, *, method: Method = "bootstrap", reps: int = 999, seed: Seed = 0
 ) -> HypothesisTest:
@@ -53,7 +54,7 @@ def information_matrix_test(
     if method not in ("bootstrap", "opg", "white"):
         raise unknown_name("method", method, ["bootstrap", "opg", "white"])
     check_fit(fit).observations.check_density("The information matrix test")
-    _check_size(fit, reps if method == "bootstrap" else 1)
+    cost = _checked_cost(fit)
     root = fit.information().root  # which refuses a model with no Hessian
     products, totals = fit.dependence.products(_columns(fit.jackknife.rows, root))
     statistics, scores, directions = _opg(products[None], totals[None], fit.k)
@@ -78,7 +79,7 @@ def information_matrix_test(
         "The default, a bootstrap, does not."
     )
     if method == "bootstrap":
-        law, note = simulated_law([fit], _batch_statistic, reps, seed, _ASYMPTOTIC)
+        law, note = simulated_law([fit], _batch_statistic, reps, seed, _ASYMPTOTIC, cost)
     form = "White's form" if method == "white" else "outer-product form"
     return HypothesisTest(
         name=f"Information matrix test ({form}, {df} indicator{'s' * (df > 1)})",
@@ -91,17 +92,20 @@ def information_matrix_test(
     )
 
 
-def _check_size(fit: Modelled, reps: int) -> None:
+def _checked_cost(fit: Modelled) -> Cost:
+    """That of the statistic, for one sample."""
     columns = fit.k * (fit.k + 3) / 2
     if not fit.k:
         raise KlicError("invalid_input", f"{fit.name} has no parameters, and so no I or J.")
-    work = (len(fit.dependence.frequencies) + 10 * columns) * columns**2
-    if fit.k > _MOST_PARAMETERS or (isinstance(reps, int) and work * reps > _MOST_PRODUCTS):
-        raise KlicError(
-            "too_large",
-            f"{fit.k} parameters give {columns - fit.k:.0f} indicators, too many for this many "
-            f"rows and samples. Test a model with at most {_MOST_PARAMETERS}, or lower reps=.",
-        )
+    rows, units = len(fit.dependence.frequencies), fit.dependence.units
+    cost = Cost(
+        numbers=15 * rows * columns,
+        products=(rows + 15 * columns) * columns**2,
+        held=(10 * columns + (0 if fit.dependence.independent else 3 * units)) * columns,
+    )
+    job = f"Testing {columns - fit.k:,.0f} indicators of {fit.k} parameters on {rows:,} rows"
+    cost.check(job, "Test a smaller model.")
+    return cost
 
 
 def _columns(rows: RowDerivatives, root: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:

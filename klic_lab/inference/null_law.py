@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 
 from klic_lab.arguments import real_array
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 from klic_lab.report import Reported
 
 _LOG_RANGE = 708.0
@@ -55,7 +56,10 @@ class NullLaw(Reported):
         outside = levels[(levels < 0) | (levels > 1)]
         if outside.size:
             raise KlicError("invalid_input", f"q must be between 0 and 1, not {outside[0]:g}.")
-        found = [self._quantile(level, upper) for level in levels.ravel().tolist()]
+        cost, job = levels.size * Cost(calls=500), f"Finding {levels.size:,} quantiles"
+        with cost.accept(job, "Use fewer levels.", levels.size) as progress:
+            steps = progress.each(levels.ravel().tolist())
+            found = [self._quantile(level, upper) for level in steps]
         return number_or_array(np.reshape(found, levels.shape))
 
     def _quantile(self, level: float, upper: bool) -> float:

@@ -7,12 +7,11 @@ import numpy as np
 from klic_lab.arguments import Seed, generator, whole_number
 from klic_lab.contract.density import Modelled
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 from .laws import Simulated
 from .nesting import can_sample
 
-_MOST_DRAWS = 2e9
-_MOST_ROWS = 2e7
 _BATCH = 500_000
 
 
@@ -22,6 +21,7 @@ def simulated_law(
     reps: int,
     seed: Seed,
     instead: str,
+    each: Cost | None = None,
 ) -> tuple[Simulated, str]:
     """The law of a statistic of refits to samples from the first fit, and a sentence about it.
 
@@ -31,6 +31,7 @@ def simulated_law(
         reps: The number of samples.
         seed: For the draws.
         instead: What a refusal advises.
+        each: The cost of the statistic for one sample, unless that is slight.
     """
     if not can_sample(*fits):
         raise KlicError(
@@ -44,27 +45,27 @@ def simulated_law(
             "The parametric bootstrap cannot honour cluster= or lags=, since the model does not "
             f"say how the rows depend on one another. {instead}",
         )
-    if n > _MOST_ROWS or n * reps > _MOST_DRAWS:
-        raise KlicError(
-            "too_large",
-            f"{reps:,} bootstrap samples of {n:,} observations are too many. Lower reps=. "
-            f"{instead}",
-        )
+    sample = sum((fit.density.refit_cost(n) for fit in fits), each or Cost())
+    job = f"Fitting {reps:,} bootstrap samples of {n:,} observations"
+    cost = reps * sample + Cost(held=3.0 * reps)
+    progress = cost.accept(job, f"Use fewer reps. {instead}", reps)
     rng = generator(seed)
     index = np.repeat(np.arange(len(source.y)), fits[0].dependence.frequencies.astype(int))
     k = max(fits[-1].k, 1)  # the information matrix test holds about k⁴/4 products for each sample
     censored, together = source.censored[index], max(1, _BATCH // max(n * k, min(k, 40) ** 4 // 16))
     draws = []
-    for first in range(0, reps, together):
-        y = source.sample(index, min(together, reps - first), rng)
-        event = None
-        if censored.any():
-            limits = _censoring_times(source.y[index], censored, rng.random(y.shape))
-            y, event = np.minimum(y, limits), 1.0 * (y <= limits)
-        batches = [fit.density.refit(index, y, event) for fit in fits]
-        with np.errstate(all="ignore"):
-            values = statistic(*batches)
-        draws.append(values[np.isfinite(values) & np.all([b.found for b in batches], axis=0)])
+    with progress:
+        for first in range(0, reps, together):
+            y = source.sample(index, min(together, reps - first), rng)
+            event = None
+            if censored.any():
+                limits = _censoring_times(source.y[index], censored, rng.random(y.shape))
+                y, event = np.minimum(y, limits), 1.0 * (y <= limits)
+            batches = [fit.density.refit(index, y, event) for fit in fits]
+            with np.errstate(all="ignore"):
+                values = statistic(*batches)
+            draws.append(values[np.isfinite(values) & np.all([b.found for b in batches], axis=0)])
+            progress.done += len(y)
     law = Simulated(np.concatenate(draws))
     if (failed := reps - len(law.draws)) > reps / 2:
         raise KlicError(

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, finite_array, generator, real_array
 from klic_lab.errors import listing
 from klic_lab.inference.null_law import NullLaw, number_or_array
+from klic_lab.limits import Cost, check_draws
 from klic_lab.report import Report, number
 from klic_lab.theory.null_laws import weighted_chi2_cgf
 
@@ -64,6 +65,7 @@ class WeightedChi2(NullLaw):
 
     def rvs(self, size: int | tuple[int, ...] | None = None, seed: Seed = None) -> Any:
         """Random draws: one number, or an array of shape ``size``."""
+        check_draws(size, len(self._distinct))
         rng = generator(seed)
         draws = np.zeros(() if size is None else size)
         for weight, count in zip(self._distinct, self._counts, strict=True):
@@ -81,8 +83,13 @@ class WeightedChi2(NullLaw):
         values = np.where(np.isnan(x), np.nan, 0.0)
         low, high = self.support()
         rows = max(1, _BLOCK // max(1, self._distinct.size))
+        cost = x.size * Cost(numbers=1500 * self._distinct.size)
+        job = f"The law of {self._distinct.size:,} weights at {x.size:,} points"
         # Ratios of extreme weights overflow or vanish, and the formulas hold in those limits.
-        with np.errstate(over="ignore", under="ignore", divide="ignore"):
+        with (
+            cost.accept(job, "Use fewer points."),
+            np.errstate(over="ignore", under="ignore", divide="ignore"),
+        ):
             above = x >= self.mean()
             inside = (low < x) & (x < high)
             for sign, chosen in ((1, inside & above), (-1, inside & ~above)):

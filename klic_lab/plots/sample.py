@@ -9,6 +9,8 @@ from scipy import special
 from klic_lab.arguments import Seed, generator
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
+from klic_lab.progress import shows_progress
 from klic_lab.report import short_names
 from klic_lab.routes.fit.maximum import Maximum
 from klic_lab.routes.fit.residuals import quantile_residuals
@@ -30,7 +32,6 @@ from .style import DATA, REFERENCE
 
 _DOTS: dict[str, Any] = {"s": 18, "linewidths": 0}
 _MOST_POINTS = 2000
-_MOST_OBSERVATIONS = 5 * 10**7
 
 
 def _fits_of(given: tuple[Any, ...]) -> tuple[list[Maximum], Observations]:
@@ -162,6 +163,7 @@ def _means(ax: Axes, fits: list[Maximum], seen: Observations) -> None:
     legend_above(ax, 1 if len(fits) > 1 else 2)
 
 
+@shows_progress("Drawing")
 def qq(*fits: Any, ax: Axes | None = None, seed: Seed = 0) -> Axes:
     """The data's quantiles against each fit's, which lie on the diagonal if the model is right.
 
@@ -179,8 +181,8 @@ def qq(*fits: Any, ax: Axes | None = None, seed: Seed = 0) -> Axes:
     results, seen = _fits_of(fits)
     for fit in results:
         fit.observations.check_density("A Q-Q plot")
-    if seen.n > _MOST_OBSERVATIONS:
-        raise KlicError("too_large", f"A Q-Q plot takes up to {_MOST_OBSERVATIONS:,} observations.")
+    cost = len(results) * Cost(numbers=200 * seen.n, held=12 * seen.n)
+    cost.check(f"A Q-Q plot of {seen.n:,} observations", "Plot a fit to some of them.")
     ax, n = axes_or_new(ax), seen.n
     rows = np.repeat(np.arange(len(seen.y)), seen.frequencies.astype(int))
     # Of very many points, keep those evenly spaced on the normal scale: the tails stay whole.

@@ -10,7 +10,9 @@ from urllib.parse import quote
 
 from matplotlib.figure import Figure
 
+from klic_lab.arguments import whole_number
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 from . import svg
 from .style import PANEL, ROW
@@ -97,13 +99,18 @@ def slider(
         raise KlicError("invalid_input", f"start={start!r} is not one of the slider's values.")
     first = 0 if start is None else captions.index(_caption(start))
 
-    figures = [Figure(figsize=PANEL if panels == 1 else ROW, layout="constrained") for _ in stops]
-    for figure, value in zip(figures, stops, strict=True):
-        draw(figure.subplots(1, panels), value)
-    if not rescale:
-        _share_limits(figures)
-        _share_layout(figures, figures[first])
-    return Slider([svg.render(figure) for figure in figures], captions, label, alt, first)
+    cost = len(stops) * whole_number(panels, "panels", 1) * Cost(calls=20_000)
+    job = f"Drawing {len(stops)} frames" + f" of {panels:,} panels" * (panels > 1)
+    with cost.accept(job, "Use fewer values or panels.", 2 * len(stops)) as progress:
+        size = PANEL if panels == 1 else ROW
+        figures = [Figure(figsize=size, layout="constrained") for _ in stops]
+        for figure, value in progress.each(zip(figures, stops, strict=True)):
+            draw(figure.subplots(1, panels), value)
+        if not rescale:
+            _share_limits(figures)
+            _share_layout(figures, figures[first])
+        frames = [svg.render(figure) for figure in progress.each(figures)]
+    return Slider(frames, captions, label, alt, first)
 
 
 def _caption(value: Any) -> str:

@@ -8,8 +8,9 @@ from scipy.special import ndtr, stdtrit
 
 from klic_lab.arguments import Seed, generator, probability, whole_number
 from klic_lab.contract.fitted import Refits, Refitter
-from klic_lab.contract.work import batches, check_work
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost, batches
+from klic_lab.progress import Progress
 from klic_lab.report import Report, Reported, number
 from klic_lab.routes.fit.result import Fit
 
@@ -139,16 +140,17 @@ def bootstrap(
     refuse_constrained(fit, "Bootstrap intervals fail where a constraint binds, or nearly does")
     check_fit(fit, "bootstrap", Resampled)
     reps, rng = whole_number(reps, "reps", 2), generator(seed)
-    refitter, parts = _refitter(fit, reps), []
+    refitter, parts = fit.refitter(reps), []
     parametric = not fit.family.regular if parametric is None else parametric
     if parametric:
         _check_can_draw(fit)
-    for first, stop in batches(reps, refitter.size):
-        if parametric:
-            refits: Refits = fit.refit(y=fit.sample(stop - first, rng))
-        else:
-            refits = refitter(fit.dependence.resample(stop - first, rng))
-        parts.append((refits.params, refits.status, refits.found))
+    with _accepted(fit, refitter, reps) as progress:
+        for first, stop in progress.batches(batches(reps, refitter.size)):
+            if parametric:
+                refits: Refits = fit.refit(y=fit.sample(stop - first, rng))
+            else:
+                refits = refitter(fit.dependence.resample(stop - first, rng))
+            parts.append((refits.params, refits.status, refits.found))
     params, status, found = map(np.concatenate, zip(*parts, strict=True))
     check_failures(fit.name, status[~found], reps)
     return Bootstrap(fit, pd.DataFrame(params, columns=fit.names), status, found, parametric)
@@ -173,16 +175,17 @@ def optimism(fit: Resampled, reps: int = 2000, seed: Seed = 0) -> Optimism:
     """
     check_fit(fit, "optimism", Resampled)
     reps, rng = whole_number(reps, "reps", 2), generator(seed)
-    refitter, frequencies, parts = _refitter(fit, reps), fit.dependence.frequencies, []
+    refitter, frequencies, parts = fit.refitter(reps), fit.dependence.frequencies, []
     used = frequencies > 0
     original = fit.logliks[used]
-    for first, stop in batches(reps, refitter.size):
-        weights = fit.dependence.resample(stop - first, rng)
-        refits = refitter(weights)
-        gains = refitter.logliks(refits)[:, used] - original
-        parts.append(
-            (np.vecdot((weights - frequencies)[:, used], gains), refits.status, refits.found)
-        )
+    with _accepted(fit, refitter, reps) as progress:
+        for first, stop in progress.batches(batches(reps, refitter.size)):
+            weights = fit.dependence.resample(stop - first, rng)
+            refits = refitter(weights)
+            gains = refitter.logliks(refits)[:, used] - original
+            parts.append(
+                (np.vecdot((weights - frequencies)[:, used], gains), refits.status, refits.found)
+            )
     values, status, found = map(np.concatenate, zip(*parts, strict=True))
     check_failures(fit.name, status[~found], reps)
     kept = values[found]
@@ -190,11 +193,10 @@ def optimism(fit: Resampled, reps: int = 2000, seed: Seed = 0) -> Optimism:
     return Optimism(fit, float(kept.mean()), float(se), values, status, found)
 
 
-def _refitter(fit: Resampled, reps: int) -> Refitter:
-    refitter = fit.refitter(reps)
-    job = f"Refitting {len(fit.observations.y):,} rows {reps:,} times"
-    check_work(reps * refitter.work(), job, "Use fewer reps.")
-    return refitter
+def _accepted(fit: Resampled, refitter: Refitter, reps: int) -> Progress:
+    rows = len(fit.observations.y)
+    cost = reps * (refitter.cost() + Cost(draws=rows / 2)) + Cost(held=3.0 * reps * (fit.k + 2))
+    return cost.accept(f"Refitting {rows:,} rows {reps:,} times", "Use fewer reps.", reps)
 
 
 def _check_can_draw(fit: Fit) -> None:

@@ -10,6 +10,8 @@ import pandas as pd
 from klic_lab.arguments import Seed, generator, probability, whole_number
 from klic_lab.contract.dependence import Dependence
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.limits import Cost
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported, short_names
 
 from .elimination import MeanLosses, by_bonferroni, by_max, by_range
@@ -22,8 +24,6 @@ _METHODS = {
     "bonferroni_joint": "pairwise tests, covering all best models at once",
 }
 _FEWEST_UNITS = 5
-_MOST_MODELS = 2000
-_MOST_RESAMPLED = 20_000_000  # models times reps
 _ROUNDING = 16 * np.finfo(float).eps
 
 
@@ -101,6 +101,7 @@ class ConfidenceSet(Reported):
         return Report(title, self.table.rename(short), notes)
 
 
+@shows_progress("Finding the confidence set")
 def confidence_set(
     fits_or_losses: Any,
     level: float = 0.9,
@@ -146,7 +147,7 @@ def confidence_set(
 
     Raises:
         KlicError: If a loss is missing, every model has an infinite loss, there are fewer than 5
-            independent units, or there are over 2,000 models or 20 million models times ``reps``.
+            independent units, or the job is too large.
     """
     level = probability(level, "level")
     if method not in _METHODS:
@@ -154,7 +155,7 @@ def confidence_set(
     reps = whole_number(reps, "reps", 1)
     table = losses_of(fits_or_losses, folds, seed, weights=weights, cluster=cluster, lags=lags)
     table.dependence.partition("The confidence set")
-    _check_size(table, reps)
+    _check_size(table, reps if method in ("range", "max") else 0)
 
     finite = np.flatnonzero(np.isfinite(table.values).all(axis=1))
     if not finite.size:
@@ -188,13 +189,13 @@ def _check_size(table: Losses, reps: int) -> None:
             f"A confidence set needs at least {_FEWEST_UNITS} independent units, and there are "
             f"{table.dependence}. Observations go in rows, and models in columns.",
         )
-    if models > _MOST_MODELS or models * reps > _MOST_RESAMPLED:
-        raise KlicError(
-            "too_large",
-            f"{models:,} models with {reps:,} resamples is too many: the limits are "
-            f"{_MOST_MODELS:,} models and {_MOST_RESAMPLED:,} for models times reps. "
-            "Observations go in rows, and models in columns.",
-        )
+    places = len(table.dependence.counts)
+    resample = Cost(numbers=models**2, draws=places / 4, products=10 * places * models)
+    pairs = Cost(numbers=models**2 * (2.0 * places + models), held=10 * models**2)
+    (reps * resample + pairs + Cost(held=3.0 * models * (reps + places))).check(
+        f"Comparing {models:,} models on {places:,} rows with {reps:,} resamples",
+        "Use fewer reps or models. Observations go in rows, and models in columns.",
+    )
 
 
 def _mean_losses(values: np.ndarray, dependence: Dependence, floors: np.ndarray) -> MeanLosses:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.arguments import Seed
-from klic_lab.contract.work import batches, check_work
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost, batches
 from klic_lab.report import Report, Reported
 from klic_lab.routes.foreign.statsmodels import as_fit
 
@@ -150,7 +150,7 @@ def cross_validate(fit: Validated, folds: Any = None, seed: Seed = 0) -> CrossVa
         ``criterion`` and the ``optimism``.
 
     Raises:
-        KlicError: With cause ``too_large`` if the refits would take more than some minutes.
+        KlicError: With cause ``too_large`` if the refits would take too long.
     """
     check_fit(fit := as_fit(fit), "cross_validate", Validated)
     return validate([fit], folds, seed)[0]
@@ -171,22 +171,25 @@ def validate(
     parts = make_folds(seen, folds, seed, [c for each in refitters for c in each.columns])
     refitters = [fit.refitter(parts.count) for fit in fits]
     job = f"Refitting {len(seen.y):,} rows {parts.count * len(fits):,} times"
-    work = parts.count * sum(each.work() for each in refitters)
-    check_work(work, job, "Use fewer folds, such as folds=10.")
+    cost = parts.count * sum((each.cost() for each in refitters), Cost())
+    progress = cost.accept(job, "Use fewer folds, such as folds=10.", parts.count)
     values = np.empty((len(fits), len(parts.row)))
     status = np.empty((len(fits), parts.count), object)
     found = np.empty(status.shape, bool)
     size = max(each.size for each in refitters) * max(1, len(fits) / 8)
-    for first, stop in batches(parts.count, size):
-        weights, some = parts.training(seen.frequencies, first, stop), parts.entries(first, stop)
-        pairs, logliks = (parts.fold[some] - first, parts.row[some]), []
-        for j, refitter in enumerate(refitters):
-            refits = refitter(weights)
-            logliks += [refitter.logliks(refits)] if watch else []
-            values[j, some] = logliks[j][pairs] if watch else refitter.logliks_at(refits, *pairs)
-            status[j, first:stop], found[j, first:stop] = refits.status, refits.found
-        if watch:
-            watch(parts.times[first:stop], weights, logliks)
+    with progress:
+        for first, stop in progress.batches(batches(parts.count, size)):
+            weights = parts.training(seen.frequencies, first, stop)
+            some = parts.entries(first, stop)
+            pairs, logliks = (parts.fold[some] - first, parts.row[some]), []
+            for j, refitter in enumerate(refitters):
+                refits = refitter(weights)
+                logliks += [refitter.logliks(refits)] if watch else []
+                held_out = logliks[j][pairs] if watch else refitter.logliks_at(refits, *pairs)
+                values[j, some] = held_out
+                status[j, first:stop], found[j, first:stop] = refits.status, refits.found
+            if watch:
+                watch(parts.times[first:stop], weights, logliks)
     values[~found[:, parts.fold]] = np.nan
     results = zip(fits, values, status, found, strict=True)
     return [CrossValidation(fit, parts, *result) for fit, *result in results]

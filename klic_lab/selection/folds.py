@@ -13,6 +13,7 @@ from klic_lab.data.groups import group_codes
 from klic_lab.data.observations import Observations
 from klic_lab.data.tables import matched
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,15 @@ def _one_at_a_time(seen: Observations, rows: np.ndarray, columns: Sequence[np.nd
 
 def _of_copies(seen: Observations, count: int, rng: np.random.Generator) -> Folds:
     """Deal out the copies of each row as if they had been rows of their own."""
-    if seen.n >= 10**9 or count * len(seen.y) > 10**8:
+    if seen.n >= 10**9:  # NumPy's own limit
         raise KlicError(
-            "too_large",
-            "Random folds of weighted rows are limited to a billion observations, and to 100 "
-            "million folds times rows. Use leave-one-out, or fewer folds.",
+            "too_large", "Random folds take under a billion observations. Use leave-one-out."
         )
+    pairs = count * len(seen.y)
+    Cost(draws=5 * pairs, calls=20 * count, held=10 * min(pairs, seen.n)).check(
+        f"Dealing {len(seen.y):,} weighted rows into {count:,} folds",
+        "Use leave-one-out, or fewer folds.",
+    )
     left, parts = seen.frequencies.astype(np.int64), []
     for fold in range(count):
         taken = rng.multivariate_hypergeometric(left, left.sum() // (count - fold))

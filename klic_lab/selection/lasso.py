@@ -7,12 +7,13 @@ import pandas as pd
 from scipy import special
 
 from klic_lab.arguments import Seed, finite_array
-from klic_lab.contract.work import check_work
 from klic_lab.data.observations import Observations
 from klic_lab.data.reading import read
 from klic_lab.errors import KlicError
 from klic_lab.families.catalogue import Bernoulli, Binomial, Normal
 from klic_lab.families.family import Family
+from klic_lab.limits import Cost
+from klic_lab.progress import Progress, shows_progress
 from klic_lab.routes.fit.refusals import check_support
 
 from .criteria import Criterion, Penalty, criterion_of
@@ -24,6 +25,7 @@ _GRID = 100
 _SATURATED = 0.01  # of the logistic loss with no slopes
 
 
+@shows_progress("Computing the lasso path")
 def lasso(
     family: Family,
     y: Any,
@@ -91,6 +93,15 @@ def lasso(
     problem, penalised, constant = _problem(family, seen, intercept, standardize)
     used = problem if seen.frequencies.all() else problem.among(seen.frequencies)
     grid = _grid(used, lambdas)
+    parts = None
+    if rule and not rule.counts_parameters:
+        default = np.ndim(folds) == 0 and folds == 10
+        parts = make_folds(seen, None if default and seen.dependence.units < 10 else folds, seed)
+    paths = 1 + (parts.count if parts else 0)
+    (paths * used.path_cost(len(grid)) + Cost(held=2 * paths * len(grid))).check(
+        f"Computing {paths:,} lasso paths of {len(grid):,} lambdas and {len(used.X):,} columns",
+        "Use fewer folds, lambdas or columns.",
+    )
     path = used.path(grid)
     if lambdas is None and family is not Normal:
         # Once the rows are separated, a smaller λ only scales the coefficients up.
@@ -103,9 +114,7 @@ def lasso(
     table = {"nonzero": nonzero, "k": k, "loglik": _logliks(used, path)}
     if rule and rule.counts_parameters:
         table[rule.name] = _criterion(rule, table["loglik"], k, used)
-    elif rule:
-        default = np.ndim(folds) == 0 and folds == 10
-        parts = make_folds(seen, None if default and seen.dependence.units < 10 else folds, seed)
+    elif parts:
         table["CV"], table["CV_se"] = _cross_validated(problem, seen, parts, grid)
 
     names = [name for name, free in zip(seen.names, penalised, strict=True) if free]
@@ -194,14 +203,14 @@ def _cross_validated(
     problem: Problem, seen: Observations, folds: Folds, grid: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The criterion for each λ, and its standard error from the spread between folds."""
-    job = f"Computing {folds.count:,} lasso paths"
-    check_work(folds.count * (1e6 + problem.X.size * 5), job, "Use fewer folds.")
     totals, sizes = np.empty((folds.count, len(grid))), np.bincount(folds.fold, folds.copies)
-    for fold in range(folds.count):
-        path = problem.among(folds.training(seen.frequencies, fold, fold + 1)[0]).path(grid)
-        entries = folds.entries(fold, fold + 1)
-        rows = folds.row[entries]
-        totals[fold] = problem.losses(problem.predictor(path, rows), rows) @ folds.copies[entries]
+    with Progress("Cross-validating the lasso", folds.count) as progress:
+        for fold in progress.each(range(folds.count)):
+            path = problem.among(folds.training(seen.frequencies, fold, fold + 1)[0]).path(grid)
+            entries = folds.entries(fold, fold + 1)
+            rows = folds.row[entries]
+            losses = problem.losses(problem.predictor(path, rows), rows)
+            totals[fold] = losses @ folds.copies[entries]
     mean = totals.sum(0) / seen.n
     variance = sizes @ (totals / sizes[:, None] - mean) ** 2 / seen.n / (folds.count - 1)
     if problem.trials is None:

@@ -9,10 +9,10 @@ from scipy.special import chdtrc
 
 from klic_lab.arguments import real_number, whole_number
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 from klic_lab.report import Report, Reported, number
 from klic_lab.theory.null_laws import overselection_pmf, stays_on_one_side
 
-_MOST_SPARE = 20_000
 _MOST_TERMS = 2_000_000
 _LISTED = 1000
 
@@ -74,9 +74,9 @@ def overselection(spare: float = inf, penalty: float = 1.0) -> Overselection:
     if spare == inf:
         return _unlimited(constant)
     spare = whole_number(spare, "spare", 0)
-    if spare > _MOST_SPARE:
-        raise KlicError("too_large", f"spare may be at most {_MOST_SPARE:,}, or else infinite.")
-    pmf = overselection_pmf(spare, constant)
+    cost = Cost(numbers=0.6 * spare * spare, held=6.0 * spare)
+    with cost.accept(f"The law for {spare:,} spare candidates", "Use fewer, or spare=inf."):
+        pmf = overselection_pmf(spare, constant)
     mean = float(np.arange(spare + 1) @ pmf)
     return Overselection(spare, constant, float(pmf[1:].sum()), mean, _named(pmf))
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 from .least_squares_lasso import exact_path
 from .logistic_lasso import logistic_path
@@ -94,6 +95,15 @@ class Problem:
         eta = self.level + self.offset
         residuals = self.y - (eta if self.trials is None else special.expit(eta))
         return float(np.abs(self.standard[0] @ (self.shares * residuals)).max())
+
+    def path_cost(self, lambdas: int) -> Cost:
+        """That of one `path`, with its losses."""
+        (p, n), active = self.X.shape, min(self.X.shape)
+        losses = Cost(numbers=lambdas * (n + 20 * p), held=3 * n * p + lambdas * (6 * p + 1024))
+        if self.trials is None:
+            return losses + Cost(10 * n * p, products=20 * n * p * active, calls=500 + 50 * active)
+        steps = 3 * lambdas + active
+        return losses + steps * Cost(n * (30 + p), products=n * active**2, calls=40)
 
     def path(self, lambdas: np.ndarray) -> np.ndarray:
         """For descending λ, a row each: the intercept, then the slopes in the user's units."""

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from klic_lab.arguments import whole_number
 from klic_lab.contract.leverage import sees_alike
-from klic_lab.contract.work import MOST_WORK
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
+from klic_lab.progress import Progress, shows_progress
 from klic_lab.report import Report, Reported
 from klic_lab.routes.fit.result import Fit
 from klic_lab.routes.fit.submodels import by_least_squares, by_solver, is_least_squares, unseen_of
@@ -19,8 +20,7 @@ from klic_lab.theory.criteria import akaike_weights, tic
 from .criteria import Criterion, Penalty, above_least, criterion_of
 from .subsets import Terms, terms_of
 
-_MOST_CANDIDATES = 2**22
-_ONE_FIT = 2e5  # the work of setting up a fit of its own
+_ONE_FIT = Cost(calls=1000)  # to set up a fit of its own
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,12 +136,11 @@ def best_subset(
         A `Search`, with the ``best`` fit, its ``terms``, and a ``table`` of every candidate.
 
     Raises:
-        KlicError: With cause ``too_large`` beyond about 4 million least-squares candidates, or as
-            many others as take some minutes.
+        KlicError: With cause ``too_large`` if there are too many candidates.
     """
     terms, rule = terms_of(fit, keep), criterion_of(criterion)
-    most, limit = _most(terms, max_size), _limit(fit, rule)
-    return _search(terms, terms.subsets(most, limit), rule)
+    masks = terms.subsets(_most(terms, max_size), partial(_check_cost, terms, rule))
+    return _search(terms, masks, rule)
 
 
 def best_order(
@@ -175,23 +174,26 @@ def _route(fit: Fit, rule: Criterion) -> str:
     return "together" if rule.name == "TIC" and fit.dependence.independent else "singly"
 
 
-def _limit(fit: Fit, rule: Criterion) -> int:
-    route = _route(fit, rule)
-    each = 4.0 * fit.k**2 if route == "least squares" else 2 * fit.refitter(1).work((fit.k + 1) / 2)
-    if route == "singly":
-        each = _ONE_FIT + each * (len(fit.dependence.counts) if rule.name == "CV" else 1)
-    return min(_MOST_CANDIDATES, int(MOST_WORK / each))
+def _check_cost(terms: Terms, rule: Criterion, count: int, width: float) -> None:
+    """Refuse so many candidates, if they have on average so many optional terms."""
+    fit, route, optional = terms.fit, _route(terms.fit, rule), ~terms.kept
+    left_out = optional[terms.owner].sum() * (1 - width / max(optional.sum(), 1))
+    each = fit.refitter(1).cost(len(terms.owner) - left_out)
+    if route == "least squares":
+        each = Cost(numbers=2 * fit.k**2)
+    elif route == "singly":
+        each = _ONE_FIT + (len(fit.dependence.counts) if rule.name == "CV" else 2) * each
+    count = min(count, 10**100)
+    (count * each + Cost(held=count * (fit.k + 60.0))).check(
+        f"Comparing at least {count:,} models of {optional.sum()} terms by {rule.name}",
+        "Set max_size=, fix some terms with keep=, or use the lasso.",
+    )
 
 
-def _search(terms: Terms, masks: np.ndarray | None, rule: Criterion) -> Search:
+@shows_progress("Searching")
+def _search(terms: Terms, masks: np.ndarray, rule: Criterion) -> Search:
     fit = terms.fit
-    if masks is None or len(masks) > _limit(fit, rule):
-        raise KlicError(
-            "too_large",
-            f"{np.sum(~terms.kept)} terms give too many candidates: for this model and "
-            f"{rule.name} the limit is {_limit(fit, rule):,}. Set max_size=, fix some terms with "
-            "keep=, or use the lasso.",
-        )
+    _check_cost(terms, rule, len(masks), masks.sum() / len(masks) - terms.kept.sum())
     if rule.counts_parameters and not rule.own:
         fit.observations.check_density(rule.name)
     if rule.name == "TIC":
@@ -199,7 +201,9 @@ def _search(terms: Terms, masks: np.ndarray | None, rule: Criterion) -> Search:
     columns, route = masks[:, terms.owner], _route(fit, rule)
     k = columns.sum(1) + fit.k - len(terms.owner)
     if route == "singly":
-        loglik, values = np.array([_singly(terms, mask, rule) for mask in masks]).T
+        with Progress("Searching", len(masks)) as progress:
+            found = [_singly(terms, mask, rule) for mask in progress.each(masks)]
+        loglik, values = np.transpose(found)
     else:
         if route == "least squares":
             loglik = by_least_squares(fit, columns)

@@ -1,6 +1,6 @@
 """The terms of a regression, the sets of them that make sense, and the fit of one set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
@@ -38,19 +38,17 @@ class Terms:
         masks = self.kept | (free <= np.arange(min(most, free[-1]) + 1)[:, None])
         return masks[masks.any(1)]
 
-    def subsets(self, most: int, limit: int) -> np.ndarray | None:
-        """All with up to ``most`` optional terms, in lexical order; None if over ``limit``."""
-        unconditional = int((~self.kept & ~(self.needs & ~self.kept).any(1)).sum())
-        if (
-            sum(comb(unconditional, size) for size in range(min(most, unconditional, 64) + 1))
-            > limit
-        ):
-            return None
+    def subsets(self, most: int, check: Callable[[int, float], None]) -> np.ndarray:
+        """All with up to ``most`` optional terms, in lexical order.
+
+        Before they are made, ``check`` hears at least how many there are, and their mean size.
+        """
+        free = int((~self.kept & ~(self.needs & ~self.kept).any(1)).sum())
+        check(sum(comb(free, size) for size in range(min(most, free, 64) + 1)), min(most, free / 2))
         masks, sizes = self.kept[None].copy(), np.zeros(1, int)
         for term in np.flatnonzero(~self.kept):
             may_enter = (sizes < most) & masks[:, self.needs[term]].all(1)
-            if len(masks) + may_enter.sum() > limit:
-                return None
+            check(len(masks) + int(may_enter.sum()), sizes.mean())
             times = 1 + may_enter
             masks, sizes = masks.repeat(times, axis=0), sizes.repeat(times)
             entered = np.cumsum(times)[may_enter] - 1

@@ -45,7 +45,7 @@ def _solve(likelihood: Likelihood, start: np.ndarray | None) -> Peaks:
     everyone = np.arange(rows.samples)
     if likelihood.k == 0:
         return _at(np.zeros((rows.samples, 0)))
-    if model.kinks and _guess_is_exact(model):
+    if model.kinks and guess_is_exact(model):
         return _at(first_guess(likelihood)[:, 0])
     if model.kinks and (level := quantile_level(model)):
         return quantile_peaks(likelihood, level)
@@ -97,7 +97,7 @@ def _with_a_barrier(likelihood: Likelihood, which: np.ndarray) -> Peaks:
 
 
 @lru_cache(maxsize=256)
-def _guess_is_exact(model: Model) -> bool:
+def guess_is_exact(model: Model) -> bool:
     """A family with a kink guesses exactly, unless it was changed in more than its spread."""
     family = model.family
     values = family.root_values

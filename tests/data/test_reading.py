@@ -342,7 +342,7 @@ def test_300_000_rows_by_4_000_levels_are_refused_before_they_are_built(terms):
     X = sparse.csr_array((np.ones(len(rows)), (rows, data.id)))
     matrices = {"sparse": X, "dense": np.broadcast_to(True, X.shape)}
     tracemalloc.start()
-    with refused("300,000 rows the limit", "too_large"):
+    with refused("300,000 rows.* would take about", "too_large"):
         if terms in matrices:
             kl.fit(kl.Normal, data.y, matrices[terms])
         else:

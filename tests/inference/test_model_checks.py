@@ -122,7 +122,7 @@ def test_one_zero_where_a_fifth_of_one_is_expected_is_no_evidence():
         (kl.information_matrix_test, kl.Bernoulli, COUNTS > 1, {}, "nothing to test"),
         (kl.information_matrix_test, kl.Laplace, WAITS, {}, "kink"),
         (kl.information_matrix_test, kl.Normal, WAITS[:4], {}, "as many indicators"),
-        (kl.information_matrix_test, kl.Normal, WAITS, {"weights": [10**6] * 80}, "too many"),
+        (kl.information_matrix_test, kl.Normal, WAITS, {"weights": [10**6] * 80}, "Use fewer reps"),
     ],
 )
 def test_refusals(test, family, y, options, words):

@@ -9,6 +9,8 @@ import numpy as np
 import sympy as sp
 
 from klic_lab.data.observations import Observations
+from klic_lab.limits import Cost
+from klic_lab.solver.cost import fit_cost
 from klic_lab.solver.design import in_basis
 from klic_lab.solver.estimates import Estimates, quietly
 from klic_lab.solver.likelihood import Likelihood
@@ -156,6 +158,11 @@ class FitDensity:
             rows = replace(rows, design=in_basis(rows.design.columns, None))
         censored = event is not None and self.estimates.model.censored
         return estimate(self.estimates.model, replace(rows, event=event) if censored else rows)
+
+    def refit_cost(self, rows: int) -> Cost:
+        seen = self.observations
+        fitting = fit_cost(self.estimates.model, rows, len(seen.names), seen.censored_share)
+        return fitting + Cost(draws=rows, held=8 * rows)
 
     def guesses(self, small: Any, theta: np.ndarray) -> Iterator[np.ndarray]:
         member = small._at(theta)

@@ -8,6 +8,8 @@ from klic_lab.data.observations import Observations
 from klic_lab.data.reading import read
 from klic_lab.errors import KlicError
 from klic_lab.families.family import Family
+from klic_lab.limits import errors_cost
+from klic_lab.solver.cost import fit_cost, is_quick
 from klic_lab.solver.guesses import coordinates_of
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.model import Model, model_of
@@ -92,6 +94,18 @@ def fit_observations(
     """`fit`, for data that have been read already. Returns the `Fit`."""
     check_support(model.family, seen)
     check_enough(model, seen)
+    rows, columns = len(seen.y), len(seen.names)
+    if is_quick(model, rows, columns):
+        return _solved(family, model, seen, start)
+    cost = fit_cost(model, rows, columns, seen.censored_share) + errors_cost(rows, columns)
+    job = f"Fitting {family.name} to {rows:,} rows" + f" and {columns:,} columns" * (columns > 1)
+    with cost.accept(job, "Use fewer rows, terms or levels, or a simpler family."):
+        return _solved(family, model, seen, start)
+
+
+def _solved(
+    family: Family, model: Model, seen: Observations, start: Mapping[str, float] | None
+) -> Fit:
     rows, point = seen.as_rows(checked_design(seen)), None
     if start is not None:
         values = parameter_values(start, seen.parameter_names(model), "start")

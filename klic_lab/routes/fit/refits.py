@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from klic_lab.data.observations import Observations
+from klic_lab.limits import Cost
+from klic_lab.solver.cost import fit_cost
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.likelihood import Likelihood
 from klic_lab.solver.maximise import estimate
@@ -38,10 +40,12 @@ class Refitter:
     def _effort(self) -> int:
         return _SEARCH
 
-    def work(self, k: float | None = None) -> float:
-        """The cost of one refit, or of one with k parameters, in the units of `check_work`."""
-        k = self.estimates.theta.shape[1] if k is None else k
-        return (len(self.observations.y) + 30 * k + 100) * (2 + k + k**2 / 50) * self._effort
+    def cost(self, columns: float | None = None) -> Cost:
+        """That of one refit, or of one with only so many columns."""
+        seen = self.observations
+        columns = len(seen.names) if columns is None else columns
+        fitting = fit_cost(self.estimates.model, len(seen.y), columns, seen.censored_share)
+        return fitting + Cost(numbers=10 * len(seen.y))  # to make its weights and check them
 
     @property
     def size(self) -> float:

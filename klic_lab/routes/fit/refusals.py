@@ -4,7 +4,6 @@ import numpy as np
 
 from klic_lab.data.columns import whole_numbers
 from klic_lab.data.observations import Observations
-from klic_lab.data.tables import check_size
 from klic_lab.errors import KlicError, listing
 from klic_lab.families.family import Family
 from klic_lab.solver.design import DependentColumnsError, Design, design_of
@@ -59,7 +58,6 @@ def outside_support(family: Family, seen: Observations) -> np.ndarray:
 
 def check_enough(model: Model, seen: Observations) -> None:
     family, k = model.family, len(seen.names) + len(model.shared)
-    check_size(len(seen.y), len(seen.names))
     if seen.n < max(k, 1):
         raise KlicError(
             "too_few_rows",

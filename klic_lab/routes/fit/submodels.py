@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from klic_lab.contract.leverage import MOST_UNSEEN
-from klic_lab.contract.work import batches
 from klic_lab.families.catalogue import LogNormal, Normal
+from klic_lab.limits import batches
+from klic_lab.progress import Progress
 from klic_lab.solver.design import Design
 from klic_lab.solver.guesses import working_response
 from klic_lab.solver.maximise import estimate
@@ -28,7 +29,9 @@ def by_least_squares(fit: Fit, masks: np.ndarray) -> np.ndarray:
     table = np.column_stack([seen.X, response]) * np.sqrt(seen.shares)[:, None]
     vectors = np.transpose(np.linalg.qr(table / np.abs(table).max(0), mode="r"))
     pieces = batches(len(masks), vectors.size / 16)
-    rss = np.concatenate([_residual_squares(vectors, masks[a:b]) for a, b in pieces])
+    with Progress("Searching", len(masks)) as progress:
+        parts = [_residual_squares(vectors, masks[a:b]) for a, b in progress.batches(pieces)]
+    rss = np.concatenate(parts)
     return fit.loglik - fit.n / 2 * np.log(rss / vectors[-1, -1] ** 2)
 
 
@@ -56,19 +59,20 @@ def _factors(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
 def by_solver(fit: Fit, masks: np.ndarray, penalties: bool) -> tuple[np.ndarray, np.ndarray]:
     """ℓ, nan where there is no estimate, and if asked tr(I⁻¹J) for independent rows."""
     rows, widths, (basis, triangle) = fit.estimates.rows, masks.sum(1), _factors(fit)
-    loglik, penalty = np.full((2, len(masks)), np.nan)
-    for p in np.unique(widths):
-        alike = np.flatnonzero(widths == p)
-        for first, stop in batches(len(alike), p * rows.n + fit.refitter(1).size):
-            some = alike[first:stop]
-            # Only the span of a candidate's columns matters, so each gets an orthonormal basis.
-            chosen = triangle.T[np.nonzero(masks[some])[1].reshape(-1, p)]
-            columns = np.linalg.qr(chosen.mT)[0].mT @ basis.T * np.sqrt(rows.n)
-            design = Design(columns, None, np.tile(np.eye(p), (len(some), 1, 1)))
-            found = estimate(fit.model, replace(rows, design=design))
-            loglik[some] = np.where(found.found, found.loglik, np.nan)
-            if penalties:
-                penalty[some] = found.information.penalty
+    (loglik, penalty), size = np.full((2, len(masks)), np.nan), fit.refitter(1).size
+    with Progress("Searching", len(masks)) as progress:
+        for p in np.unique(widths):
+            alike = np.flatnonzero(widths == p)
+            for first, stop in progress.batches(batches(len(alike), p * rows.n + size)):
+                some = alike[first:stop]
+                # Only the span of a candidate's columns matters, so each gets an orthonormal basis.
+                chosen = triangle.T[np.nonzero(masks[some])[1].reshape(-1, p)]
+                columns = np.linalg.qr(chosen.mT)[0].mT @ basis.T * np.sqrt(rows.n)
+                design = Design(columns, None, np.tile(np.eye(p), (len(some), 1, 1)))
+                found = estimate(fit.model, replace(rows, design=design))
+                loglik[some] = np.where(found.found, found.loglik, np.nan)
+                if penalties:
+                    penalty[some] = found.information.penalty
     return loglik, penalty
 
 

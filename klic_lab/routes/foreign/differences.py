@@ -9,10 +9,11 @@ import pandas as pd
 from klic_lab.contract.information import Information
 from klic_lab.contract.jackknife import RowDerivatives
 from klic_lab.contract.leverage import unseen_parameters
-from klic_lab.contract.work import check_work
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.lazy import lazy
+from klic_lab.limits import Cost
+from klic_lab.progress import shows_progress
 
 from .result import MOST_GAIN, ForeignFit
 
@@ -127,6 +128,7 @@ def _dual(X: np.ndarray) -> np.ndarray:
     return np.linalg.solve(R, Q.T) / np.maximum(np.vecdot(Q, Q), 1e-300)
 
 
+@shows_progress("Differencing the likelihood")
 def differenced_fit(
     name: str,
     params: pd.Series,
@@ -138,11 +140,9 @@ def differenced_fit(
 ) -> DifferencedFit:
     """The fit at ``params``, moved by the one Newton step that its optimiser left untaken."""
     (k, n), theta = (len(params), len(seen.y)), params.to_numpy(float, copy=True)
-    check_work(
-        (n + 1000) * k**2 * (4 if functions[1] else 100),
-        f"Differencing {k} parameters on {n:,} rows",
-        "Give their derivatives to kl.from_arrays.",
-    )
+    cost = Cost(numbers=(n + 1000) * k**2 * (40 if functions[1] else 1000))
+    job = f"Differencing {k} parameters on {n:,} rows"
+    cost.check(job, "Give their derivatives to kl.from_arrays.")
     if not (theta[positive] > 0).all():
         raise KlicError("support", "The dispersion alpha is not positive.")
     theta[positive] = np.log(theta[positive])

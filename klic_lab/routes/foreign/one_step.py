@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from klic_lab.limits import Cost
+
 
 class Steps(NamedTuple):
     """A step for each sample of weights. It is 0 where the rows left do not determine it."""
@@ -44,8 +46,9 @@ class OneStep:
         if self.hessians is not None:
             self._shares = (-self.root.T @ self.hessians.T @ self.root).reshape(n, -1)
 
-    def work(self) -> float:
-        return self.size * (5 + len(self.root))
+    def cost(self) -> Cost:
+        k, n = self.scores.shape
+        return Cost(numbers=30 * (n + k**2), products=n * k + 40 * k**3, calls=1)
 
     def __call__(self, weights: np.ndarray) -> Steps:
         identity, changes = np.eye(len(self.root)), weights - 1

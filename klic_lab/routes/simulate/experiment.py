@@ -1,6 +1,7 @@
 """The samples of a simulation: drawn a chunk at a time, and the same whenever they are redrawn."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
@@ -10,12 +11,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from klic_lab.families.distribution import Distribution, Regression
+from klic_lab.progress import Progress, shows_progress
 
 _NUMBERS_AT_ONCE = 2**18
-_QUIET_SECONDS = 5
 _threads = cache(ThreadpoolController)
 
 
@@ -105,17 +105,15 @@ class Experiment:
     def run(self, work: Callable[[int], Any]) -> Iterator[Any]:
         """The work's result for each chunk, in order."""
         job, chunks = _Job(work), range(-(-self.reps // self.size))
-        hidden = {} if self.progress else {"disable": True}
         with (
             _threads().limit(limits=1),
-            tqdm(
-                total=self.reps, unit=" samples", delay=_QUIET_SECONDS, leave=False, **hidden
-            ) as bar,
+            Progress("Simulating" if self.progress else None, self.reps) as progress,
         ):
             results = Parallel(self.n_jobs, return_as="generator")(map(delayed(job), chunks))
-            for chunk, result in zip(chunks, results, strict=True):
-                yield result
-                bar.update(len(self.replicates(chunk)))
+            with closing(results):  # which ends the workers if the run is stopped
+                for chunk, result in zip(chunks, results, strict=True):
+                    yield result
+                    progress.done += len(self.replicates(chunk))
 
 
 def chunk_size(n: int, reps: int) -> int:
@@ -140,7 +138,7 @@ class _Job:
 
 
 def _arrive(work: Callable[[int], Any], token: str) -> _Job:
-    return _first_copy(_Job(work, token))
+    return _first_copy(_Job(shows_progress(None)(work), token))
 
 
 @lru_cache(maxsize=2)

@@ -14,6 +14,8 @@ from klic_lab.data.tables import as_frame
 from klic_lab.data.variables import typed
 from klic_lab.errors import KlicError, listing
 from klic_lab.families.distribution import Regression, as_truth
+from klic_lab.limits import Cost
+from klic_lab.solver.cost import fit_cost
 
 from .batch import Batch, fit_draws
 from .candidate import candidates_of
@@ -23,8 +25,6 @@ from .records import records_of
 from .statistic import Outcomes, Statistic, join
 from .studies import Studies
 from .study import Study
-
-MOST_ROWS, MOST_REPLICATES, MOST_DRAWS = 10**8, 10**8, 10**11
 
 
 class Interrupted(KeyboardInterrupt):
@@ -83,7 +83,7 @@ def simulate(
         target: For one model, the parameters to measure bias and coverage against, if not the
             pseudo-true ones.
         n_jobs: The number of joblib workers, −1 for all. It does not change the result.
-        progress: Whether a run of more than five seconds shows a progress bar.
+        progress: Whether a run of more than a few seconds shows a progress bar.
 
     Returns:
         A `Study`; or, for a list or dict of models, their `Studies`.
@@ -109,6 +109,8 @@ def simulate(
     if target is not None:
         aim = finite_array(parameter_values(target, models[0].names, "target"), "target", 1)
     function = None if statistic is None else Statistic.of(statistic, vectorized)
+    singly = function is not None and not vectorized
+    _check_cost(experiment.truth, experiment.n, experiment.reps, models, singly)
     done: list[tuple[list[dict[str, np.ndarray]], Any]] = []
 
     def result() -> Study | Studies:
@@ -184,17 +186,27 @@ def _experiment(
         raise KlicError(
             "invalid_input", f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}."
         )
-    if n > MOST_ROWS or reps > MOST_REPLICATES or n * reps > MOST_DRAWS:
-        raise KlicError(
-            "too_large",
-            f"The limits are n = {MOST_ROWS:,}, reps = {MOST_REPLICATES:,} and n × reps = "
-            f"{MOST_DRAWS:,}.",
-        )
+    _check_cost(truth, n, reps, [], False)  # before a fixed design is made
     if isinstance(truth, Regression) and truth.fixed:
         columns = {name: np.asarray(c, float) for name, c in truth.regressors(n).items()}
     entropy = int.from_bytes(generator(seed).bytes(16))
     return Experiment(
         truth, columns, n, reps, entropy, chunk_size(n, reps), n_jobs, progress, types
+    )
+
+
+def _check_cost(truth: Any, n: int, reps: int, models: list[Prepared], singly: bool) -> None:
+    """Refuse a study that is too large; ``singly`` if a statistic takes its fits one by one."""
+    variables = 1 + len(truth.design) if isinstance(truth, Regression) else 1
+    replicate, kept = Cost(draws=float(n) * variables, held=2.0 * n * variables), 0.0
+    for prepared in models:
+        replicate += fit_cost(prepared.model, n, len(prepared.pilot.names))
+        replicate += Cost(calls=500 * singly)
+        kept += 2 * (4 * len(prepared.names) + 5)  # its records, and their copy when joined
+    (reps * replicate + Cost(held=reps * kept)).check(
+        f"Simulating {reps:,} samples of {n:,}",
+        "Reduce n × reps, or use fewer or simpler models.",
+        simulated=True,
     )
 
 

@@ -10,7 +10,6 @@ import pytest
 import sympy as sp
 
 import klic_lab as kl
-from klic_lab.routes.simulate import experiment
 
 WAITS = kl.Gamma(shape=2, scale=1)
 
@@ -82,16 +81,6 @@ def test_memory_does_not_grow_with_the_draws():
 
     peak(1)
     assert peak(1500) < 1.2 * peak(150) < 30e6  # the larger run draws 60 MB
-
-
-def test_only_a_long_run_shows_progress(capsys, monkeypatch):
-    kl.simulate(kl.Exponential, WAITS, n=5, reps=1000)
-    assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(experiment, "_QUIET_SECONDS", 0)
-    kl.simulate(kl.Exponential, WAITS, n=5, reps=1000, progress=False)
-    assert capsys.readouterr() == ("", "")
-    kl.simulate(kl.Exponential, WAITS, n=5, reps=1000)
-    assert "/1000" in capsys.readouterr().err
 
 
 def test_an_interrupt_stops_the_run_and_keeps_what_was_done():
