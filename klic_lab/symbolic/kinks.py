@@ -23,7 +23,7 @@ _ROUNDING = 1e-10  # of constants that were typed as decimals
 def switches(formula: sp.Basic) -> list[sp.Expr]:
     """The expressions at whose zeros a formula changes branch, as they are written in it."""
     found = set()
-    for node in formula.atoms(*_BRANCHING):
+    for node in formula.atoms(*_BRANCHING) if formula.has(*_BRANCHING) else ():
         if not isinstance(node, sp.Max | sp.Min | sp.Rel):
             found.add(node.args[0])
         elif all(isinstance(part, sp.Expr) for part in node.args):

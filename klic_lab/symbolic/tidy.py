@@ -33,9 +33,10 @@ def tidy(e: sp.Expr) -> sp.Expr:
     e = _inside_out(hidden)
     best = _shortest(e)
     # Γ(1 + 1/α) is the familiar form, and gives way only when a function cancels.
-    if best.has(sp.gamma, sp.polygamma) and (shifted := best.replace(_is_gamma, _shifted)) != best:
-        other = _shortest(_inside_out(shifted))
-        best = min(best, other, key=lambda form: len(form.atoms(sp.Function)))
+    if best.has(sp.gamma, sp.polygamma) and _functions(best) > 1:
+        shifted = best.replace(_is_gamma, _shifted)
+        if shifted != best and (best.has(sp.log) or _functions(shifted) < _functions(best)):
+            best = min(best, _shortest(_inside_out(shifted)), key=_functions)
     return _joined_logs(_decaying(best)).xreplace({mark: part for part, mark in opaque.items()})
 
 
@@ -233,6 +234,10 @@ def _joined_logs(e: sp.Expr) -> sp.Expr:
 
 def _is_gamma(e: sp.Basic) -> bool:
     return isinstance(e, sp.gamma | sp.polygamma)
+
+
+def _functions(e: sp.Basic) -> int:
+    return len(e.atoms(sp.Function))
 
 
 def _shifted(e: sp.Expr) -> sp.Expr:

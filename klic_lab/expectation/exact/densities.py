@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import S, oo
 
 from klic_lab.symbolic.signs import exact, ranged, sign_of
+from klic_lab.symbolic.tidy import is_infinite
 
 from .moment_rules import Form
 from .recognition import recognised
@@ -151,7 +152,7 @@ def as_product(log_density: sp.Expr) -> sp.Expr:
     """The density as a product of powers."""
     if isinstance(log_density, sp.Piecewise):
         return sp.Piecewise(*((as_product(piece), case) for piece, case in log_density.args))
-    if log_density.is_infinite:
+    if is_infinite(log_density) and log_density.is_infinite:  # the first test is the quick one
         return S.Zero
     factors = []
     for term in sp.Add.make_args(log_density):

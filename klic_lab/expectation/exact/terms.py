@@ -46,7 +46,10 @@ class Expansion:
             return {_ONE: e}
         # Substituting only where it is needed spares SymPy's evaluation of every larger part.
         if e.has(self.x) and not (e.is_Add or e.is_Mul or (e.is_Pow and e.exp.is_Integer)):
-            return self(e.xreplace({self.x: self.value}))
+            parts = [part.xreplace({self.x: self.value}) for part in e.args]
+            if e.is_Pow and u.is_positive and parts[0].is_Pow and parts[0].base == u:
+                return self._power(*parts)  # SymPy is slow to take a power of a power
+            return self(e.func(*parts) if parts else self.value)
         if e == u:
             return {Term(r=S.One): S.One}
         if e.is_Add:

@@ -73,7 +73,8 @@ def eigenvalues(inverse: Matrix, J: Matrix) -> list[sp.Expr]:
         return [tidy(inverse[0] * J[0])]
     if not simple:
         return _named_eigenvalues(inverse, J)
-    product, values = (inverse * J).applyfunc(tidy), []
+    k, values = range(J.rows), []
+    product = Matrix([[tidy(sp.Add(*(inverse[i, a] * J[a, j] for a in k))) for j in k] for i in k])
     for block in product.strongly_connected_components():
         part = product[block, block]
         if len(block) > 2:
@@ -81,8 +82,9 @@ def eigenvalues(inverse: Matrix, J: Matrix) -> list[sp.Expr]:
         if len(block) == 1:
             values.append(part[0])
             continue
-        middle = tidy(part.trace() / 2)
-        spread = tidy(sp.sqrt((part[0, 0] - part[1, 1]) ** 2 / 4 + part[0, 1] * part[1, 0]))
+        middle = tidy((part[0, 0] + part[1, 1]) / 2)
+        square = (part[0, 0] - part[1, 1]) ** 2 / 4 + part[0, 1] * part[1, 0]
+        spread = tidy(sp.sqrt(square, evaluate=False))  # SymPy is slow to find its sign
         values += [middle + spread, middle - spread]
         if len(block) == inverse.rows:
             return values

@@ -74,8 +74,11 @@ def centre_of_symmetry(pair: Pair) -> Solved:
 
 def _peak(density: Density) -> sp.Expr | None:
     """The point from which the density falls away equally on both sides, if there is one."""
+    low, high = density.support
+    if bool(low.is_infinite) != bool(high.is_infinite):
+        return None
     x, t = ranged("x"), ranged("t", 0)
-    log_g, (low, high) = density.log_at(x), density.support
+    log_g = density.log_at(x)
     if density.template.stated_forms and (location := density.template.location):
         centre = density.values[location]
         above, below = (log_g.xreplace({x: centre + side * t}) for side in (1, -1))

@@ -8,7 +8,7 @@ import sympy as sp
 from klic_lab.errors import KlicError, listing
 from klic_lab.expectation.exact.unevaluated import Root, Routine, has_closed_form
 from klic_lab.symbolic.kinks import switches
-from klic_lab.symbolic.signs import known_values, ranged, sign_of, vanishes
+from klic_lab.symbolic.signs import evident_sign, known_values, ranged, sign_of, vanishes
 from klic_lab.symbolic.tidy import is_infinite, tidy
 
 from . import shortcuts
@@ -190,7 +190,8 @@ def _edge(pair: Pair, solution: Solution) -> dict[str, sp.Expr]:
     pair.margins += map(pair.read, getattr(family, "margins", ()))
     for unknown, symbol in zip(pair.theta, family.symbols, strict=True):
         value, domain = solution.values[unknown], family.parameters[symbol]
-        if is_infinite(value) or value.has(sp.I) or value.is_extended_real is False:
+        real = evident_sign(value) or value.is_extended_real is not False
+        if is_infinite(value) or value.has(sp.I) or not real:
             raise _no_maximum(pair, f"no value of {symbol} makes the mean score zero")
         # A built-in parameter's range holds by construction, as a variance is positive.
         own = family.root.traits.forms and family.root_values.get(symbol.name) == symbol
@@ -198,11 +199,14 @@ def _edge(pair: Pair, solution: Solution) -> dict[str, sp.Expr]:
             logs = (log.args[0] for log in value.atoms(sp.log) if has_closed_form(value))
             pair.margins += sorted(logs, key=sp.default_sort_key)
         for end, side in ((domain.inf, -1), (domain.sup, 1)):
-            if end.is_infinite or (sign := sign_of(side * (end - value))) == 1:
+            if end.is_infinite:
+                continue
+            gap = side * (end - value)
+            if (sign := sign_of(tidy(gap) if end else gap)) == 1:
                 continue
             if sign is None:
                 if solution.reason != RIGHT_MODEL and not (own and end not in domain):
-                    pair.margins.append(side * (end - value))
+                    pair.margins.append(gap)
             elif end in domain:
                 edge[symbol.name] = end
             else:
