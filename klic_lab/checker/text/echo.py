@@ -160,6 +160,8 @@ def _call(node: Node, primes: str = "") -> str:
     if name == "sqrt":
         order = "".join(f"[{_whole(part)}]" for part in node.parts[1:])
         return rf"\sqrt{order}{{{_whole(node.parts[0])}}}"
+    if name == "binomial" and len(node.parts) == 2:
+        return tex(Node("binomial", node.at, node.parts))
     if name == "mean":
         return rf"\overline{{{_whole(node.parts[0])}}}"
     if name in _AROUND:

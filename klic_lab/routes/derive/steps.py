@@ -1,10 +1,11 @@
 """A derivation in words: its summary, and the steps that lead to it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import sympy as sp
 
-from klic_lab.symbolic.layout import length
+from klic_lab.symbolic.layout import length, name_in_tex
 from klic_lab.symbolic.symbols import Own
 from klic_lab.symbolic.tidy import is_infinite, tidy, tidy_around
 from klic_lab.symbolic.typeset import Line, Step, Steps
@@ -13,6 +14,13 @@ from .formulas import Formulas
 from .solution import RIGHT_MODEL
 
 _LONGEST = 400
+
+
+class _Primed(Own):
+    """A model's parameter whose name the truth has taken, such as ``mu'``."""
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return f"{{{name_in_tex(self.name[:-1])}'}}" + ("" if exp is None else f"^{{{exp}}}")
 
 
 def summary_of(d: Formulas) -> Steps:
@@ -85,7 +93,7 @@ def _solving(d: Formulas) -> Iterator[Step]:
         # A prime keeps the model's parameters apart from the truth's, which may share their names.
         taken = {symbol.name for symbol in d.symbols}
         marks = {
-            unknown: Own(f"{symbol.name}'") if symbol.name in taken else symbol
+            unknown: _Primed(f"{symbol.name}'") if symbol.name in taken else symbol
             for unknown, symbol in zip(pair.theta, d.family.symbols, strict=True)
         }
         primed = " (a prime marks the model's parameter)" if taken & set(d.family.names) else ""
