@@ -86,6 +86,10 @@ def spikes(branches: Branches, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
 
 def _in_sides(e: sp.Basic, x: sp.Symbol) -> sp.Basic:
     """The formula with every branch chosen by the `Side` or `Size` of a smooth switch."""
+    # SymPy may ask for the value of an integral that is a constant, so its own kinks must stay.
+    constants = (t for t in e.atoms(sp.Integral, sp.Sum) if t.is_number and switches(t.function))
+    if held := {total: sp.Dummy(real=True) for total in constants}:
+        return _in_sides(e.xreplace(held), x).xreplace({d: total for total, d in held.items()})
     if not e.has(sp.Piecewise, sp.Max, sp.Min, sp.Heaviside) and not any(
         map(switches, switches(e))
     ):

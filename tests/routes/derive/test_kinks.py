@@ -133,3 +133,10 @@ def test_nested_kinks_have_the_mean_that_quadrature_finds(laws, inner, outer, i,
         lambda y: y * abs(abs(y - i / 4) - j / 4) * theirs.pdf(y), low, high, points=points
     )
     assert float(found) == pytest.approx(expected, rel=1e-7, abs=1e-9)
+
+
+def test_a_kink_may_be_measured_from_a_constant_that_is_itself_an_integral_over_a_kink():
+    """The Laplace's scale is the Gumbel's mean distance from its median, with no closed form."""
+    truth = kl.Gumbel(0.4, 2)
+    exact, numerical = kl.derive(kl.Laplace, truth).evaluate(), kl.project(kl.Laplace, truth)
+    assert exact.sandwich == pytest.approx(numerical.sandwich, rel=1e-6)
