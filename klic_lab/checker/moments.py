@@ -25,7 +25,7 @@ from .notation import (
     rewritten,
     substituted,
 )
-from .structure import Unknown, differentiated, is_tame, name
+from .structure import Unknown, differentiated, is_tame, name, tamed
 
 VALUES = 4  # of a variable with no law
 SAMPLE_SIZES = (3, 4)
@@ -133,9 +133,7 @@ class Moments:
             other = first if isinstance(node, Variance) else second[0]
             return self._mean(first * other) - self._mean(first) * self._mean(other)
 
-        if not is_tame(expression):
-            raise Unknown("holds numbers too large to work with")
-        return rewritten(substituted(expression, sizes), rule)
+        return rewritten(substituted(tamed(expression), sizes), rule)
 
     def state(self, moment: sp.Expr, value: sp.Expr) -> bool:
         """Take E[g(X)] or Var X to have a value, unless it is already settled. Say which."""

@@ -45,7 +45,7 @@ def plain(node: sp.Basic) -> sp.Basic:
     if isinstance(node, sp.UnevaluatedExpr | sp.Idx):
         return plain(node.args[0])
     if isinstance(node, AppliedUndef):
-        return _tamed(node).replace(_is_undefined, _with_stand_in)
+        return _with_stand_ins(tamed(node))
     if isinstance(node, MOMENTS):
         raise Unknown("has a mean that cannot be taken")
     if isinstance(node, At):
@@ -54,18 +54,18 @@ def plain(node: sp.Basic) -> sp.Basic:
     if isinstance(node, sp.Derivative):
         return plain(_derivative(node))
     if isinstance(node, sp.Subs | sp.Limit):
-        result = _tamed(node).replace(_is_undefined, _with_stand_in)
+        result = _with_stand_ins(tamed(node))
         result = result.doit(integrals=False)
         if result.has(sp.Derivative, sp.Subs, sp.Limit):
             raise Unknown("has a limit that SymPy cannot take")
         return plain(result)
     if is_probabilistic(node):
         try:
-            return plain(written_out(_tamed(node)))
+            return plain(written_out(tamed(node)))
         except NotImplementedError as error:
             raise Unknown(str(error)) from None
     if isinstance(node, sp.Integral) and any(len(limit) < 3 for limit in node.limits):
-        result = _tamed(node).doit()
+        result = tamed(node).doit()
         if result.has(sp.Integral):
             raise Unknown("has an integral without limits that SymPy cannot do")
         return plain(result)
@@ -78,9 +78,8 @@ def differentiated(expression: sp.Basic) -> sp.Basic:
 
 
 def _derivative(node: sp.Derivative) -> sp.Basic:
-    if not is_tame(node, numbers_only=True):
-        raise Unknown("holds numbers too large to work with")
-    inner = differentiated(node.expr).replace(_is_undefined, _with_stand_in)
+    tamed(node, numbers_only=True)
+    inner = _with_stand_ins(differentiated(node.expr))
     # SymPy differentiates |x| only for a real x.
     real: dict[Any, Any] = {s: sp.Dummy(real=True) for s in node.variables if s.is_Symbol}
     real |= {b: sp.IndexedBase(b.name, real=True) for b in inner.atoms(sp.IndexedBase)}
@@ -107,16 +106,16 @@ def stand_in(function: Any, arity: int) -> sp.Lambda:
     return sp.Lambda(inputs, factor * sp.exp(-sum(u**2 for u in inputs) / 7))
 
 
-def _is_undefined(node: sp.Basic) -> bool:
-    return isinstance(node, AppliedUndef)
+def _with_stand_ins(node: sp.Basic) -> sp.Basic:
+    return node.replace(
+        lambda part: isinstance(part, AppliedUndef),
+        lambda call: stand_in(call.func, len(call.args))(*call.args),
+    )
 
 
-def _with_stand_in(call: sp.Basic) -> sp.Basic:
-    return stand_in(call.func, len(call.args))(*call.args)
-
-
-def _tamed(node: sp.Basic) -> sp.Basic:
-    if not is_tame(node):
+def tamed(node: sp.Basic, numbers_only: bool = False) -> sp.Basic:
+    """The node, refused unless it `is_tame`."""
+    if not is_tame(node, numbers_only):
         raise Unknown("holds numbers too large to work with")
     return node
 
