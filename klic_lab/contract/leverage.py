@@ -7,6 +7,7 @@ category of one row or one cluster. Below a half, a useless coefficient gains mo
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +25,11 @@ WHOLE_PARAMETER = 0.999
 """A category of one counts 1, but for rounding."""
 
 
-def unseen_parameters(X: np.ndarray, dependence: Dependence, has_scale: bool) -> float:
+def unseen_parameters(X: np.ndarray, dependence: Dependence, has_scale: bool) -> Any:
     """How many coefficients the penalty misses, counting in part those that it sees faintly.
 
     Args:
-        X: A well-conditioned design, as columns by rows.
+        X: A well-conditioned design, as columns by rows; or a stack, if rows are independent.
         dependence: How the rows depend on one another.
         has_scale: Whether a variance is fitted too. It shrinks with the residuals, which gives
             their average shrinkage back.
@@ -36,35 +37,35 @@ def unseen_parameters(X: np.ndarray, dependence: Dependence, has_scale: bool) ->
     return sum(_unseen(X, way, has_scale) for way in dependence.ways)
 
 
-def _unseen(X: np.ndarray, dependence: Dependence, has_scale: bool) -> float:
-    (p, rows), weights, units = X.shape, dependence.frequencies, dependence.units
+def _unseen(X: np.ndarray, dependence: Dependence, has_scale: bool) -> Any:
+    (p, rows), weights, units = X.shape[-2:], dependence.frequencies, dependence.units
     if not p:
         return 0.0
     blocks = [slice(*ends) for ends in batches(rows, p)]
-    gram = sum(X[:, some] * weights[some] @ X[:, some].T for some in blocks)
+    gram = sum(X[..., some] * weights[some] @ X[..., some].mT for some in blocks)
     root = np.linalg.inv(np.linalg.cholesky(gram))
-    leverages = np.concatenate([np.square(root @ X[:, some]).sum(0) for some in blocks])
+    leverages = np.concatenate([np.square(root @ X[..., some]).sum(-2) for some in blocks], -1)
     if dependence.sums(leverages).max() < 1 - _ENOUGH:
         return 0.0
     Q = root @ X * np.sqrt(weights)
-    shares = np.linalg.eigvalsh(np.eye(p) - _times_leverage(Q, leverages, dependence) @ Q.T)
+    shares = np.linalg.eigvalsh(np.eye(p) - _times_leverage(Q, leverages, dependence) @ Q.mT)
     shares *= units / max(units - 1, 1)
     if has_scale:
         shares *= (dependence.n - 1) / max(dependence.n - p, 1)
-    return float(np.maximum(1 - shares / _ENOUGH, 0).sum())
+    return np.maximum(1 - shares / _ENOUGH, 0).sum(-1)
 
 
 def _times_leverage(Q: np.ndarray, leverages: np.ndarray, dependence: Dependence) -> np.ndarray:
     """Each row's column of the orthonormal design, multiplied by its unit's L."""
     if dependence.independent:
-        return Q * leverages
+        return Q * leverages[..., None, :]
     product, order = np.empty_like(Q), np.argsort(dependence.groups)
     for rows in np.split(order, np.flatnonzero(np.diff(dependence.groups[order])) + 1):
         product[:, rows] = np.linalg.multi_dot([Q[:, rows], Q[:, rows].T, Q[:, rows]])
     return product
 
 
-def check_seen(fit: Fitted, most: float = MOST_UNSEEN) -> None:
+def check_seen(fit: Any, most: float = MOST_UNSEEN) -> None:
     """Refuse TIC if its penalty misses more than so many parameters."""
     if fit.unseen > most:
         raise KlicError(

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.arguments import Seed, real_array, whole_number
+from klic_lab.contract.criteria import Criteria
 from klic_lab.contract.dependence import Dependence
-from klic_lab.contract.leverage import WHOLE_PARAMETER, check_seen, unseen_parameters
+from klic_lab.contract.leverage import unseen_parameters
 from klic_lab.data.new_rows import new_rows
 from klic_lab.data.observations import Observations
 from klic_lab.data.tables import matched_samples
@@ -22,7 +23,6 @@ from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.model import Model
 from klic_lab.solver.rows import Rows
-from klic_lab.theory.criteria import Criteria
 
 from . import prediction
 from .refits import Refitter, UnconstrainedRefitter
@@ -112,17 +112,10 @@ class Maximum(Criteria, Reported):
 
     def _unseen_in(self, columns: np.ndarray) -> float:
         has_scale = bool(self.model.shared) and not self.family.discrete
-        return unseen_parameters(columns, self.dependence, has_scale)
+        return float(unseen_parameters(columns, self.dependence, has_scale))
 
-    def _check_counts_parameters(self, criterion: str) -> None:
+    def _check_density(self, criterion: str) -> None:
         self.observations.check_density(criterion)
-
-    @property
-    def tic(self) -> float:
-        """−2ℓ + 2 tr(I⁻¹J). It is refused if the penalty misses a whole parameter."""
-        value = super().tic
-        check_seen(self, WHOLE_PARAMETER)
-        return value
 
     @property
     def distribution(self) -> Member:

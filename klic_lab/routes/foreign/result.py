@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from klic_lab.contract.criteria import Criteria
 from klic_lab.contract.dependence import Dependence
 from klic_lab.contract.information import Information
 from klic_lab.contract.jackknife import Jackknife, Moves, RowDerivatives, Whitened
-from klic_lab.contract.leverage import WHOLE_PARAMETER, check_seen
 from klic_lab.contract.robust import RobustErrors
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.lazy import lazy
 from klic_lab.report import Report, Reported
 from klic_lab.routes.fit.terms import terms_by_name
-from klic_lab.theory.criteria import Criteria
 
 from .one_step import OneStep
 
@@ -106,12 +105,6 @@ class ForeignFit(Criteria, RobustErrors, Reported):
     def unseen(self) -> float:
         """How many parameters tr(I⁻¹J) misses."""
         return self._unvaried.shape[1]
-
-    @property
-    def tic(self) -> float:
-        """−2ℓ + 2 tr(I⁻¹J). It is refused if the penalty misses a whole parameter."""
-        check_seen(self, WHOLE_PARAMETER)
-        return super().tic
 
     def logliks_after(self, steps: np.ndarray) -> np.ndarray:
         """The rows' log-likelihoods after each of some steps from the estimate, to second order."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from klic_lab.contract.criteria import Criteria
 from klic_lab.contract.dependence import Dependence
 from klic_lab.contract.information import Information
 from klic_lab.contract.jackknife import RowDerivatives
+from klic_lab.contract.leverage import unseen_parameters
 from klic_lab.contract.robust import RobustErrors
 from klic_lab.data.observations import Observations
 from klic_lab.lazy import lazy
@@ -19,7 +21,6 @@ from klic_lab.solver.likelihood import Likelihood
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.newton import Peaks
 from klic_lab.solver.rows import Rows
-from klic_lab.theory.criteria import Criteria
 
 from .experiment import Draws, in_replicates
 from .prepared import Arrays, Prepared
@@ -121,10 +122,12 @@ class Batch(RobustErrors, Criteria):
         return self.standard_errors("jackknife")
 
     @property
-    def tic(self) -> np.ndarray:
-        """−2ℓ + 2 tr(I⁻¹J); nan where a parameter rests on a single row, which costs it nothing."""
-        robust, trusting = self._information.deviations, self._information.model_deviations
-        return np.where((np.isnan(robust) > np.isnan(trusting)).any(1), np.nan, super().tic)
+    def unseen(self) -> np.ndarray:
+        """About how many coefficients tr(I⁻¹J) misses."""
+        model, design = self.estimates.model, self.estimates.rows.design
+        has_scale = bool(model.shared) and not model.family.discrete
+        unseen = unseen_parameters(design.columns, self.dependence, has_scale) if design else 0
+        return np.zeros(len(self)) + unseen
 
     def fit(self, position: int) -> Fit:
         """One replicate as a `Fit`, without fitting it again."""

@@ -15,7 +15,7 @@ def records_of(prepared: Prepared, status: np.ndarray, batch: Batch | None) -> R
     """What a study keeps of a chunk: a few numbers for each replicate, nan where it failed."""
     found, k = has_estimate(status), len(prepared.names)
     vectors = ["params", "finite_params", *["se", "se_model"] * prepared.model.has_hessian]
-    scalars = ["loglik", *["penalty", "tic"] * prepared.model.has_hessian]
+    scalars = ["loglik", *["penalty", "unseen"] * prepared.model.has_hessian]
     records: Records = {name: np.full((len(status), k), np.nan) for name in vectors}
     records |= {name: np.full(len(status), np.nan) for name in scalars}
     for name, values in _figures(batch).items() if batch else ():
@@ -30,7 +30,7 @@ def _figures(batch: Batch) -> Records:
         information = batch.information()
         figures["se"] = information.deviations / batch.n**0.5
         figures["se_model"] = information.model_deviations / batch.n**0.5
-        figures |= {"penalty": batch.penalty, "tic": batch.tic}
+        figures |= {"penalty": batch.penalty, "unseen": batch.unseen}
     return figures | {"loglik": batch.loglik}
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import special
 
 from klic_lab.arguments import probability, whole_number
+from klic_lab.contract.criteria import Criteria
 from klic_lab.contract.fitted import Errors
 from klic_lab.contract.robust import hc1_factor, unknown_errors
 from klic_lab.errors import KlicError
 from klic_lab.families.family import Family
-from klic_lab.theory.criteria import Criteria
 
 from . import loss
 from .experiment import Experiment
@@ -22,6 +22,17 @@ from .prepared import Prepared
 from .records import Records, jackknife_errors
 from .statistic import HasStatistic, Outcomes
 from .theory import Theory, theory_of
+
+
+def _recorded(name: str, description: str) -> Any:
+    """The property that gives one of the `Records` as a table."""
+
+    def table(self: "Replicates") -> Any:
+        if name not in self._records:
+            self._prepared.require_hessian()
+        return self._table(self._records[name], name)
+
+    return property(table, doc=description)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +47,14 @@ class Replicates(Criteria, HasStatistic):
     _records: Records
     _outcomes: Outcomes | None
     _target: np.ndarray | None
+
+    status = _recorded("status", '``"converged"``, ``"boundary"``, or why `fit` would fail.')
+    params = _recorded("params", "The estimates; the limit, such as ``inf``, on a boundary.")
+    se = _recorded("se", "The sandwich standard errors; nan for an estimate on a boundary.")
+    se_model = _recorded("se_model", "The standard errors from I alone.")
+    loglik = _recorded("loglik", "The maximised log-likelihoods.")
+    penalty = _recorded("penalty", "Each fit's estimate of tr(I⁻¹J).")
+    unseen = _recorded("unseen", "About how many coefficients each penalty misses.")
 
     @property
     def family(self) -> Family:
@@ -73,24 +92,17 @@ class Replicates(Criteria, HasStatistic):
             return pd.Series(values, index, name=name, copy=True)
         return pd.DataFrame(values, index, self._prepared.names, copy=True)
 
-    def _recorded(self, name: str) -> Any:
+    def _second_pass(self, name: str, work: Callable[..., np.ndarray], *arguments: Any) -> Any:
+        """A table that needs the samples again. It is worked out once, and joins the records."""
         if name not in self._records:
-            self._prepared.require_hessian()
+            work = partial(work, self._experiment, self._prepared, *arguments)
+            self._records[name] = np.concatenate(list(self._experiment.run(work)))
         return self._table(self._records[name], name)
-
-    def _second_pass(self, work: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
-        work = partial(work, self._experiment, self._prepared, *arguments)
-        return np.concatenate(list(self._experiment.run(work)))
-
-    @property
-    def status(self) -> pd.Series:
-        """``"converged"``, ``"boundary"``, or the cause that `fit` would give for failing."""
-        return self._recorded("status")
 
     @property
     def failed(self) -> pd.Series:
         """Whether each replicate has no estimate."""
-        return ~self._recorded("found").rename("failed")
+        return self._table(~self._records["found"], "failed")
 
     @property
     def failures(self) -> pd.Series:
@@ -98,29 +110,10 @@ class Replicates(Criteria, HasStatistic):
         return self.status[self.failed].value_counts()
 
     @property
-    def params(self) -> pd.DataFrame:
-        """The estimates; the limiting value, such as ``inf``, for one on a boundary."""
-        return self._recorded("params")
-
-    @property
-    def se(self) -> pd.DataFrame:
-        """The sandwich standard errors; nan for an estimate on a boundary."""
-        return self._recorded("se")
-
-    @property
-    def se_model(self) -> pd.DataFrame:
-        """The standard errors from I alone."""
-        return self._recorded("se_model")
-
-    @property
     def se_jackknife(self) -> pd.DataFrame:
         """The HC3-type standard errors, which take a second pass over the samples."""
         self._prepared.require_hessian()
-        return self._table(self._jackknife)
-
-    @cached_property
-    def _jackknife(self) -> np.ndarray:
-        return self._second_pass(jackknife_errors)
+        return self._second_pass("se_jackknife", jackknife_errors)
 
     def standard_errors(self, errors: Errors = "sandwich") -> pd.DataFrame:
         """Standard errors of any kind that `Fit.covariance` offers."""
@@ -130,21 +123,6 @@ class Replicates(Criteria, HasStatistic):
         if errors not in kinds:
             raise unknown_errors(errors)
         return getattr(self, kinds[errors])
-
-    @property
-    def loglik(self) -> pd.Series:
-        """The maximised log-likelihoods."""
-        return self._recorded("loglik")
-
-    @property
-    def penalty(self) -> pd.Series:
-        """Each fit's estimate of tr(I⁻¹J)."""
-        return self._recorded("penalty")
-
-    @property
-    def tic(self) -> pd.Series:
-        """Each fit's `Batch.tic`."""
-        return self._recorded("tic")
 
     @property
     def theory(self) -> Theory:
@@ -169,13 +147,10 @@ class Replicates(Criteria, HasStatistic):
     @property
     def lr(self) -> pd.Series:
         """The likelihood-ratio statistic at the target, 2{ℓ(θ̂) − ℓ(θ_g)}."""
-        return self._table(2 * (self._records["loglik"] - self._loglik_at_target), "lr")
-
-    @cached_property
-    def _loglik_at_target(self) -> np.ndarray:
         target = self.target.to_numpy()
         limit = None if np.isfinite(target).all() else self.theory.distribution
-        return self._second_pass(loss.loglik_at, target, limit)
+        at_target = self._second_pass("loglik_at_target", loss.loglik_at, target, limit)
+        return (2 * (self.loglik - at_target)).rename("lr")
 
     @property
     def loss(self) -> pd.Series:
@@ -184,11 +159,7 @@ class Replicates(Criteria, HasStatistic):
         Its mean is the risk R, which a criterion divided by 2n estimates. Under a fixed design
         the new row has the regressors of one of the old.
         """
-        return self._table(self._loss, "loss")
-
-    @cached_property
-    def _loss(self) -> np.ndarray:
-        return self._second_pass(loss.integrated, self._usable_params)
+        return self._second_pass("loss", loss.integrated, self._usable_params)
 
     @property
     def least_loss(self) -> float:
@@ -201,11 +172,7 @@ class Replicates(Criteria, HasStatistic):
     @property
     def validation_loss(self) -> pd.Series:
         """Each fitted density's mean loss on a fresh sample of size n, the same for all models."""
-        return self._table(self._validation_loss, "validation_loss")
-
-    @cached_property
-    def _validation_loss(self) -> np.ndarray:
-        return self._second_pass(loss.validated, self._usable_params)
+        return self._second_pass("validation_loss", loss.validated, self._usable_params)
 
     @property
     def _usable_params(self) -> np.ndarray:

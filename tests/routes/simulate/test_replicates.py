@@ -40,8 +40,25 @@ def assert_matches_fit(study, **arguments):
             np.testing.assert_allclose(params.loc[i], fit.params, 1e-5, 1e-7)
             np.testing.assert_allclose(study.se.loc[i], fit.se, 1e-4, 1e-7)
             np.testing.assert_allclose(study.se_model.loc[i], fit.se_model, 1e-4)
-            tic = np.nan if fit.se.isna().any() else fit.tic
+            try:
+                tic = fit.tic
+            except kl.KlicError:
+                tic = np.nan
             assert study.tic[i] == pytest.approx(tic, abs=1e-4, nan_ok=True)
+
+
+def test_tic_is_withheld_just_where_fit_refuses_it():
+    x = sp.Symbol("x", real=True)
+    truth, formula = kl.Normal(x, 1).given({x: kl.Normal(0, 1)}), "y ~ poly(x, 4)"
+    study = kl.simulate(kl.Normal, truth, 12, 25, 1, formula=formula)
+    assert study.se.notna().all(axis=None) and 0 < study.tic.isna().sum() < study.reps
+    for i, simulated in study.tic.items():
+        fit = kl.fit(kl.Normal, formula, data=study.sample(i))
+        if np.isnan(simulated):
+            with pytest.raises(kl.KlicError, match="penalty misses"):
+                _ = fit.tic
+        else:
+            assert simulated == pytest.approx(fit.tic)
 
 
 @pytest.mark.parametrize(
