@@ -53,6 +53,9 @@ window.klic = (() => {
   class Python {
     #worker;
     #end;
+    #lines = new Set(); // of the call that is running, and of those behind it
+    #progress = ["Working…"];
+    #isStarting = false;
     #queue = Promise.resolve();
 
     // Whether a worker is alive, with whatever earlier calls left in it.
@@ -67,16 +70,21 @@ window.klic = (() => {
       return new Promise((resolve, reject) => {
         let state = "waiting";
         const line = progressLine(status, () => {
-          if (state === "running") return this.stop();
+          if (state === "running" || this.#isStarting) this.stop();
           state = "withdrawn";
-          line.remove();
+          finish();
           reject(failure("stopped", "Stopped."));
         });
-        line.say("Waiting for Python…");
+        const finish = () => {
+          this.#lines.delete(line);
+          line.remove();
+        };
+        this.#lines.add(line);
+        line.say(...this.#progress);
         this.#queue = this.#queue.then(() => {
           if (state === "withdrawn") return;
           state = "running";
-          return this.#run(name, named, line, seconds).finally(line.remove).then(resolve, reject);
+          return this.#run(name, named, seconds).finally(finish).then(resolve, reject);
         });
       });
     }
@@ -88,12 +96,17 @@ window.klic = (() => {
       this.#end?.(reason);
     }
 
-    async #run(name, named, line, seconds) {
-      const fresh = !this.#worker;
-      if (fresh) await this.#start(line);
-      line.say(fresh ? "Starting Python…" : "Working…");
+    #say(...progress) {
+      this.#progress = progress;
+      this.#lines.forEach((line) => line.say(...progress));
+    }
+
+    async #run(name, named, seconds) {
+      this.#isStarting = !this.#worker;
+      if (this.#isStarting) await this.#start();
+      else this.#say("Working…");
       const runaway = failure("runaway", `That was still running after ${seconds} seconds, so it was stopped.`);
-      const allowance = fresh ? 30 : 0; // for the first imports, on a slow phone
+      const allowance = this.#isStarting ? 30 : 0; // for the first imports, on a slow phone
       const timer = setTimeout(() => this.stop(runaway), 1000 * (seconds + allowance));
       const ended = (why) => failure("failed", `Python ended (${why}). It will start again when you next need it.`);
       const { result, error } = await this.#ask({ name, json: JSON.stringify(named) }, ended).finally(() => clearTimeout(timer));
@@ -101,14 +114,14 @@ window.klic = (() => {
       return result;
     }
 
-    #start(line) {
-      line.say("Fetching Python…");
+    #start() {
+      this.#say("Fetching Python…");
       this.#worker = new Worker(address(script.dataset.worker), { type: "module" });
       const advice = "Check your connection and try again. It needs a recent browser.";
       return this.#ask(
         { files },
         (why) => failure("unavailable", `Python could not start (${why}). ${advice}`),
-        ({ loaded, total }) => (loaded < total ? line.say("Fetching Python…", loaded, total) : line.say("Starting Python…")),
+        ({ loaded, total }) => (loaded < total ? this.#say("Fetching Python…", loaded, total) : this.#say("Starting Python…")),
       );
     }
 
@@ -152,14 +165,18 @@ window.klic = (() => {
     return element(TAGS.has(tag) ? tag : "div", {}, ...children.map(build));
   }
 
+  const loaded = new Promise((resolve) => addEventListener("load", resolve));
+
   // Fill an element from the nodes that klic_lab.page.markup.tree returns.
   async function show(target, nodes) {
+    await loaded;
     await window.MathJax?.startup?.promise;
     target.replaceChildren(...nodes.map(build));
-    if (!target.querySelector("mjx-container")) return;
-    MathJax.startup.output.styleSheet(MathJax.startup.document); // adds the styles of any new characters
+    // New characters need their styles.
+    if (target.querySelector("mjx-container")) MathJax.startup.output.styleSheet(MathJax.startup.document);
     dispatchEvent(new Event("klic-typeset"));
   }
 
-  return { Python, element, show, unavailable };
+  const size = megabytes(Object.values(files).reduce((sum, file) => sum + file.bytes, 0));
+  return { Python, element, show, unavailable, megabytes: size };
 })();

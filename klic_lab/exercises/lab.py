@@ -4,7 +4,7 @@ import json
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from copy import deepcopy
 from dataclasses import dataclass
@@ -69,14 +69,16 @@ class Lab:
 
     Args:
         questions: The questions by name, in the notebook's order.
+        offer_hints: Whether a wrong answer is told how to ask a notebook for a hint.
 
     Attributes:
         given: The student's numbers, as attributes.
         student: The student's id, or ``""``.
     """
 
-    def __init__(self, questions: Mapping[str, Question]) -> None:
+    def __init__(self, questions: Mapping[str, Question], *, offer_hints: bool = True) -> None:
         self.questions = dict(questions)
+        self._offer_hints = offer_hints
         self.given = SimpleNamespace()
         self.student = ""
         self._reminder = ""
@@ -96,7 +98,8 @@ class Lab:
         ):
             status, reason = question.judge(answer)
         sealed = isinstance(question, Form)
-        offer = f' For a hint, run `lab.hint("{name}")`.' * bool(question.hints and not sealed)
+        has_hint = self._offer_hints and bool(question.hints) and not sealed
+        offer = f' For a hint, run `lab.hint("{name}")`.' * has_hint
         words = {
             "right": f"✓ **Right.** {points_in_words(question.points)}.",
             "wrong": f"✗ **{'Check the form' if sealed else 'Not right yet'}.** {reason}{offer}",
@@ -126,8 +129,7 @@ class Lab:
         """One more hint, under those already shown. Hints cost no points."""
         hints = self._question(name).hints
         self._hints_shown[name] += 1
-        shown = enumerate(hints[: self._hints_shown[name]], 1)
-        lines = [f"**Hint {i} of {len(hints)}.** {hint}" for i, hint in shown]
+        lines = numbered_hints(hints)[: self._hints_shown[name]]
         return Message("\n\n".join(lines) or "This question has no hints.")
 
     def status(self, name: str) -> Status:
@@ -223,6 +225,10 @@ def load(name: str, student: str | int | None = None) -> Lab:
             )
     lab.student, lab.given = student, givens.of(student)
     return lab
+
+
+def numbered_hints(hints: Sequence[str]) -> list[str]:
+    return [f"**Hint {i} of {len(hints)}.** {hint}" for i, hint in enumerate(hints, 1)]
 
 
 def points_in_words(points: float) -> str:

@@ -27,7 +27,10 @@ def point_to_entries(right: Iterable[Any], advice: str = "Look again at") -> str
         return ""
     places = np.argwhere(~marks)
     entries = "entry" if len(places) == 1 else "entries"
-    if marks.ndim > 1:
+    if marks.ndim == 2:
+        cells = [f"(row {row}, column {column})" for row, column in places + 1]
+        return f" {advice} {entries} {listing(cells)}."
+    if marks.ndim > 2:
         return f" {advice} {entries} {listing([f'`{place}`' for place in places.tolist()])}."
     return f" {advice} {entries} {listing(list(places[:, 0] + 1))} of {len(marks)}."
 

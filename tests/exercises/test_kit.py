@@ -90,7 +90,7 @@ def test_right_in_any_form(question, answer):
         (PAIR, [None, 0], "Fill in entry 1 of 2"),
         (Number([1, 2, 3]), [1, p, 3], "real numbers only. Look again at entry 2 of 3"),
         (Number([1, 2]), [np.nan, 2], "It is in entry 1 of 2"),
-        (Number(np.eye(2)), np.ones((2, 2)), "entries `[0, 1]`, `[1, 0]`"),
+        (Number(np.eye(2)), np.ones((2, 2)), "(row 1, column 2), (row 2, column 1)"),
         (Number(17), 16.99, "whole number"),
         (Number(17_000), 17_001, "not the value"),
         (Number([2, 17]), [2, 16.99], "entry 2 of 2"),

@@ -8,6 +8,7 @@ MODULES = (
     "docstrings",
     "download",
     "execution",
+    "exercises",
     "figures",
     "install",
     "macros",

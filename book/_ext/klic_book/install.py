@@ -55,7 +55,10 @@ def offer_exercises(app: Sphinx, doctree: nodes.document) -> None:
         f"{'' if app.config.html_baseurl else ', which you save beside it'} "
         f'(<a href="{top}book/manual/install.html">instructions</a>).</p></div>'
     )
-    next(doctree.findall(nodes.section)).insert(1, nodes.raw("", note, format="html"))
+    # A page that checks answers says so first.
+    section = next(doctree.findall(nodes.section))
+    opening = [i for i, node in enumerate(section) if 'class="klic-opening' in node.astext()]
+    section.insert(1 + min(opening, default=0), nodes.raw("", note, format="html"))
 
 
 def begin_notebooks(app: Sphinx, error: Exception | None) -> None:
