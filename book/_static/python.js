@@ -162,7 +162,7 @@ window.klic = (() => {
     if (!Array.isArray(node)) return String(node);
     const [tag, ...children] = node;
     if (tag === "math" || tag === "display") return typeset(String(children[0]), tag === "display");
-    return element(TAGS.has(tag) ? tag : "div", {}, ...children.map(build));
+    return element(TAGS.has(tag) ? tag : "div", tag === "pre" ? { tabIndex: 0 } : {}, ...children.map(build));
   }
 
   const loaded = new Promise((resolve) => addEventListener("load", resolve));
