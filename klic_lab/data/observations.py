@@ -111,7 +111,7 @@ class Observations:
         return dependence_of(self.frequencies, self.cluster, self.lags)
 
     @lazy
-    def terms(self) -> dict[str, list[str]]:
+    def columns_by_term(self) -> dict[str, list[str]]:
         """The names of the columns of ``X`` for each term of the formula, or for each column."""
         if self.recipe is None:
             return {name: [name] for name in self.names}

@@ -104,7 +104,7 @@ def checked_design(seen: Observations) -> Design | None:
 def _by_term(seen: Observations, columns: list[str]) -> list[str]:
     """The columns' names, with a term's own name in place of three or more of its columns."""
     names, wanted = [], set(columns)
-    for term, own in seen.terms.items():
+    for term, own in seen.columns_by_term.items():
         among = [name for name in own if name in wanted]
         names += among if len(among) < 3 else [term]
     return names

@@ -22,7 +22,7 @@ def summarise(fit: Any) -> Report:
     except KlicError as error:
         table = fit.params.to_frame("estimate")
         notes.append(str(error))
-    if (hidden := _left_out(table, seen.terms)).any():
+    if (hidden := _left_out(table, seen.columns_by_term)).any():
         notes.append(
             f"{hidden.sum():,} coefficients are not shown, from {table.index[hidden][0]} to "
             f"{table.index[hidden][-1]}; summary() has them all."

@@ -13,10 +13,12 @@ def terms_of(seen: Observations) -> dict[str, list[str]]:
     A variable that is no term itself stands for the terms made of it alone, as ``dose`` does for
     ``C(dose)`` and ``age`` for ``bs(age, df=4)``.
     """
+    if seen.recipe is None:
+        return terms_by_name(seen.names)
     by_term: dict[str, list[str]] = {}
     by_variable: dict[str, list[str]] = {}
-    for term in filter(lambda term: term.degree, seen.recipe.terms if seen.recipe else ()):
-        names, factors = seen.terms[str(term)], [str(factor) for factor in term.factors]
+    for term in filter(lambda term: term.degree, seen.recipe.terms):
+        names, factors = seen.columns_by_term[str(term)], [str(factor) for factor in term.factors]
         for order in permutations(factors) if len(factors) < 5 else [tuple(factors)]:
             by_term[":".join(order)] = names
         variables = [v for v in seen.recipe.term_variables[term] if v.source == "data"]

@@ -11,7 +11,6 @@ from klic_lab.errors import KlicError
 from klic_lab.families import catalogue
 from klic_lab.routes.fit.fitting import fit
 from klic_lab.routes.fit.result import Fit
-from klic_lab.routes.fit.terms import terms_by_name
 
 from .result import MOST_GAIN
 
@@ -35,10 +34,6 @@ class RepeatedFit(Fit):
     @property
     def name(self) -> str:
         return self.title
-
-    @property
-    def terms(self) -> dict[str, list[str]]:
-        return terms_by_name(self.names)
 
 
 def in_catalogue(model: Any, kind: str) -> tuple[Any, str] | None:
