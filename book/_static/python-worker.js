@@ -31,6 +31,10 @@ async function start(files) {
   for (const name of ["packages", "library"]) {
     pyodide.unpackArchive(await (await fetched[name]).arrayBuffer(), "zip", { extractDir });
   }
+  // Python looks here for a signal every few steps. A beat of them lets checker/deadline.py watch the clock.
+  const SIGALRM = 14;
+  let looks = 0;
+  pyodide.setInterruptBuffer({ get 0() { return ++looks % 1000 ? 0 : SIGALRM; }, set 0(_) {} });
   respond = pyodide.pyimport("klic_lab.page.calls").respond;
 }
 

@@ -1,9 +1,11 @@
 """A processor-time limit that needs no signals, so it works in any thread and on Windows.
 
-In a browser there are no threads and so no limit here: the page ends a runaway by itself.
+A browser has no threads. There the page's worker sends a steady beat of signals instead.
 """
 
 import ctypes
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +13,9 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
+
+# A phone's Python is slow, and should still reach the verdicts that a laptop's does.
+BROWSER_ALLOWANCE = 4
 
 # Jobs share one mpmath context, and each should be charged for its own time only.
 _one_at_a_time = threading.Lock()
@@ -26,6 +31,8 @@ def within(seconds: float, job: Callable[[], T]) -> T:
     Processor time is counted, so a busy machine does not change a mark. One huge integer
     operation cannot be interrupted: callers keep those out with ``structure.is_tame``.
     """
+    if sys.platform == "emscripten":
+        return _between_signals(BROWSER_ALLOWANCE * seconds, job)
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -38,10 +45,7 @@ def within(seconds: float, job: Callable[[], T]) -> T:
     with _one_at_a_time:
         worker = threading.Thread(target=run, daemon=True)
         end = time.process_time() + seconds
-        try:
-            worker.start()
-        except RuntimeError:
-            return job()
+        worker.start()
         try:
             while worker.is_alive() and time.process_time() < end:
                 worker.join(0.02)
@@ -54,6 +58,20 @@ def within(seconds: float, job: Callable[[], T]) -> T:
     if not outcome.done():
         raise OutOfTime
     return outcome.result()
+
+
+def _between_signals(seconds: float, job: Callable[[], T]) -> T:
+    end = time.monotonic() + seconds
+
+    def look_at_the_clock(*_: object) -> None:
+        if time.monotonic() > end:
+            raise OutOfTime
+
+    before = signal.signal(signal.SIGALRM, look_at_the_clock)
+    try:
+        return job()
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def attempt(seconds: float, job: Callable[[], T]) -> T | None:

@@ -36,6 +36,7 @@ RECIPES = {
     "stats.norm.cdf(x)": "mp.ncdf(x)",
     "stats.norm.ppf(p)": "2**0.5 * mp.erfinv(2*p - 1)",
     "stats.chi2.sf(x, k)": "mp.gammainc(k/2, x/2) / mp.gamma(k/2)",
+    "stats.poisson.logpmf(k, x)": "k*math.log(x) - x - math.lgamma(k + 1)",
     "stats.t.sf(abs(x), k)": "mp.betainc(k/2, 0.5, 0, k/(k + x*x), regularized=True) / 2",
     "special.gammaln(x)": "math.lgamma(x)",
     "special.digamma(x)": "mp.digamma(x)",

@@ -3,6 +3,7 @@ import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import mpmath
 import numpy as np
@@ -245,6 +246,7 @@ def test_with_no_threads_the_checks_still_run(monkeypatch):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr("klic_lab.checker.deadline.sys", mock.Mock(platform="emscripten"))
     assert kl.equivalent("(a + b)^2", "a^2 + 2ab + b^2").proved
     assert kl.check_derivation(["x^2 = 4", "x = 2"]).first_error == 1
 
