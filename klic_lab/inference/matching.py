@@ -5,14 +5,17 @@ them. Nothing depends on which families they are, or on how well either fits.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from klic_lab.contract.density import Density, RowDensity
 
 TOLERANCE = 1e-6
 LOOSEST = 1e-3  # that the tolerance becomes for large counts
 _FOREIGN_TOLERANCE = 1e-4  # other packages' formulas lose their digits near a boundary
+_WELL_CONDITIONED = 1e-6  # the reciprocal of a Gram matrix's condition number
 _VARIED_ROWS = 12
 _SHIFTS = (-3, 2, 3, 6)
 _SHARES = (0.03, 0.45)
@@ -78,18 +81,31 @@ class Target:
 
     def slopes(self, theta: np.ndarray) -> np.ndarray:
         """The large model's scores, as points by coordinates."""
-        return (self.large.scores(theta) * self.weights).T
+        return self._weighted(self.large.scores(theta))
 
     def own_slopes(self) -> np.ndarray:
-        return (self.small.scores(self.theta) * self.weights).T
+        return self._weighted(self.small.scores(self.theta))
 
-    def step(self, slopes: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    def _weighted(self, scores: np.ndarray) -> np.ndarray:
+        return np.multiply(scores, self.weights, out=scores).T
+
+    def step(self, slopes: np.ndarray, gaps: np.ndarray, free: Any = slice(None)) -> np.ndarray:
         """A Gauss-Newton step, damped so that no logarithmic coordinate moves by more than 3."""
-        damping = np.diag(self.large.logarithmic * np.linalg.norm(gaps) / 6)
-        return regress(np.vstack([slopes, damping]), np.append(gaps, np.zeros(len(damping))))
+        step, damping = np.zeros(slopes.shape[1]), self.large.logarithmic * np.linalg.norm(gaps) / 6
+        step[free] = regress(slopes[:, free], gaps, damping[free])
+        return step
 
-    def match(self, theta: np.ndarray) -> np.ndarray | None:
-        """A point that reproduces the member, if there is one downhill from ``theta``."""
+    def match(self, theta: np.ndarray, own: np.ndarray, likely: np.ndarray) -> np.ndarray | None:
+        """A point that reproduces the member, if there is one downhill from ``theta``.
+
+        All but the large model's ``own`` coordinates often have their ``likely`` values. Moving
+        them too is far more work, and where the density is narrow it loses those values for good.
+        """
+        some = own.any() and not own.all()
+        point = self._descend(np.where(own, theta, likely), own) if some else None
+        return self._descend(theta, slice(None)) if point is None else point
+
+    def _descend(self, theta: np.ndarray, free: Any) -> np.ndarray | None:
         gaps = self.gaps(theta)
         for _ in range(80):
             if np.abs(gaps).max() < self.tolerance:
@@ -97,7 +113,7 @@ class Target:
             slopes, size = self.slopes(theta), gaps @ gaps
             if not np.isfinite(size + slopes.sum()):
                 return None
-            step = self.step(slopes, gaps)
+            step = self.step(slopes, gaps, free)
             if gaps @ (slopes @ step) <= 1e-3 * size:
                 return None
             for length in 0.3 ** np.arange(12):
@@ -120,14 +136,30 @@ def _weights(values: np.ndarray) -> np.ndarray:
     return 1 / (1 + values.max(initial=-np.inf) - values)
 
 
-def regress(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Least-squares coefficients, whatever the columns' units."""
-    sizes = lengths(columns)
-    return (np.linalg.lstsq(columns / sizes, values, rcond=1e-12)[0].T / sizes).T
+def regress(columns: np.ndarray, values: np.ndarray, damping: Any = 0.0) -> np.ndarray:
+    """Least-squares coefficients, whatever the columns' units, each pulled to 0 by its damping."""
+    k = columns.shape[1]
+    if not k:
+        return np.zeros((0, *values.shape[1:]))
+    damping = damping + np.zeros(k)
+    gram = columns.T @ columns + np.diag(damping**2)
+    sizes = np.sqrt(np.where(used := gram.diagonal() > 0, gram.diagonal(), 1))
+    gram /= np.outer(sizes, sizes)
+    np.fill_diagonal(gram, 1)  # so a column of zeros gets the coefficient 0
+    root, singular = lapack.dpotrf(gram)
+    if not singular and lapack.dpocon(root, abs(gram).sum(0).max())[0] > _WELL_CONDITIONED:
+        scaled = lapack.dpotrs(root, (values.T @ columns / sizes).T)[0]
+    else:  # the normal equations would lose too many digits
+        pulls, scaled = np.diag(damping)[damping > 0], np.zeros((k, *values.shape[1:]))
+        values = np.concatenate([values, np.zeros((len(pulls), *values.shape[1:]))])
+        scaled[used] = np.linalg.lstsq(
+            (np.vstack([columns, pulls]) / sizes)[:, used], values, 1e-12
+        )[0]
+    return (scaled.T / sizes).T
 
 
 def lengths(columns: np.ndarray) -> np.ndarray:
-    sizes = np.linalg.norm(columns, axis=0)
+    sizes = np.sqrt(np.einsum("ij,ij->j", columns, columns))
     return np.where(sizes > 0, sizes, 1)
 
 

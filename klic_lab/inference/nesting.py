@@ -13,6 +13,9 @@ from klic_lab.report import short_names
 
 from .matching import Target, lengths, regress, spaced
 
+_SMALL_DESIGN = 10_000  # numbers, for which a trial on a few rows saves nothing
+_FEW_COLUMNS = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Nesting:
@@ -130,34 +133,45 @@ def _locate(
     small: Modelled, large: Modelled, theta: np.ndarray, guesses: Iterable[np.ndarray]
 ) -> tuple[Target, np.ndarray] | None:
     """Match a member on a few rows and then, if rows have regressors, on all of them."""
-    used = np.flatnonzero(small.dependence.frequencies)
+    used, p = np.flatnonzero(small.dependence.frequencies), getattr(large, "coefficients", 0)
+    own, more_rows = ~large.names.isin(small.names) & (np.arange(large.k) >= p), False
     if can_sample(small, large):
-        few = spaced(used[np.argsort(small.density.y[used], kind="stable")], 40 + 5 * large.k)
+        rows = used[np.argsort(small.density.y[used], kind="stable")]
         alike = not (small.density.has_regressors or large.density.has_regressors)
-        stages = [few] if alike else [used] if len(used) < 30 * len(few) else [few, used]
-        first = Target.of(small.density, large.density, theta, stages[0])
+        more_rows = not alike and len(used) * large.k > _SMALL_DESIGN
+        count = 40 + 5 * large.k if p <= _FEW_COLUMNS else 20 + 5 * (large.k - p)
+        few = spaced(rows, count) if alike or more_rows else used
+        first = Target.of(small.density, large.density, theta, few)
         others = large.density.guesses(small.density, theta)
     else:
         others = iter([large.density.inside(0.1)])
-        stages, first = [used], Target.observed(small.density, large.density, theta)
+        first = Target.observed(small.density, large.density, theta)
+    last = likely = None
     for guess in chain(guesses, others):
-        point = first.match(guess)
-        if point is not None:
-            last = (
-                first if len(stages) == 1 else Target.of(small.density, large.density, theta, used)
-            )
-            point = point if last is first else last.match(point)
-            return None if point is None else (last, point)
+        likely = guess if likely is None else likely
+        if (point := first.match(guess, own, likely)) is None:
+            continue
+        if not more_rows:
+            return first, point
+        if p > _FEW_COLUMNS:  # the few rows tell the families apart, but fix no coefficient
+            point = np.append(guess[:p], point[p:])
+        last = last or Target.of(small.density, large.density, theta, used)
+        if (point := last.match(point, own, likely)) is not None:
+            return last, point
     return None
+
+
+def _defined(slopes: np.ndarray) -> np.ndarray:
+    return slopes if np.isfinite(slopes.sum()) else np.nan_to_num(slopes)
 
 
 def _describe(
     small: Modelled, large: Modelled, target: Target, point: np.ndarray, own_slopes: np.ndarray
 ) -> Nesting:
     """Take one more step towards the member. On the way to a boundary, a score fades."""
-    before = np.nan_to_num(target.slopes(point))
+    before = _defined(target.slopes(point))
     step = target.step(before, target.gaps(point)) if large.k else point
-    slopes = np.nan_to_num(target.slopes(point + step))
+    slopes = _defined(target.slopes(point + step))
     fading = int((np.abs(np.linalg.eigvals(regress(before, slopes))) < 0.7).sum())
     outward, edge, kept = None, None, np.arange(large.k)
     moving = np.linalg.norm(slopes @ step) < 0.9 * np.linalg.norm(before @ step)
@@ -168,7 +182,7 @@ def _describe(
         outward, edge = step, int(np.argmax(sizes > 0.4 * sizes.max()))
         kept = np.delete(kept, edge)
     tangent = np.zeros((large.k, small.k))
-    tangent[kept] = regress(slopes[:, kept], np.nan_to_num(own_slopes))
+    tangent[kept] = regress(slopes if edge is None else slopes[:, kept], _defined(own_slopes))
     regular = fading == (edge is not None)
     if not can_sample(large) and large.has_hessian:
         # A step in a coordinate not known to be logarithmic can go so far that its score is gone.

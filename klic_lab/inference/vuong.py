@@ -223,10 +223,12 @@ def _variance_test(
     parts = [fit.information().root.T @ fit.working_scores for fit in (first, second) if fit.k]
     if not parts:
         return np.empty(0), None
-    scores = np.where(frequencies > 0, np.vstack(parts), 0)
+    scores = np.vstack(parts)
+    scores[:, frequencies == 0] = 0
     A, Sigma = np.diag(np.repeat([1.0, -1.0], [first.k, second.k])), first.dependence.J(scores)
     eigenvalues = likelihood_ratio_weights(A, Sigma)
-    law = QuadraticForm(variance_weights(A, Sigma, score_variance(scores, frequencies, first.n)))
+    alone = Sigma if first.dependence.independent else score_variance(scores, frequencies, first.n)
+    law = QuadraticForm(variance_weights(A, Sigma, alone))
     return eigenvalues, HypothesisTest(
         name="Vuong's variance test",
         null="the members closest to the truth are one distribution",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
@@ -46,7 +47,8 @@ def differenced(result: Any, name: str, kind: str, **rows: Any) -> DifferencedFi
     # In these, score_obs is a difference already, in steps that ignore the regressors' units.
     probit = getattr(model, "inflation", None) == "probit"
     crude = generic or probit or kind in ("OrderedModel", "HurdleCountModel")
-    functions = partial(_logliks, model, kind), None if crude else model.score_obs
+    scores = partial(_nb1_scores, model) if kind == "NegativeBinomial" else model.score_obs
+    functions = partial(_logliks, model, kind), None if crude else scores
     if not len(names) == len(set(names)) == len(params):
         names = [f"par{j}" for j in range(len(params))]
     discrete = None if generic else True
@@ -65,6 +67,15 @@ def _logliks(model: Any, kind: str, params: np.ndarray) -> np.ndarray:
     logliks[np.append(zero.zero_idx, zero.nonzero_idx)] = zero.loglikeobs(params[:split])
     logliks[model.endog > 0] += counts.loglikeobs(params[split:])
     return logliks
+
+
+def _nb1_scores(model: Any, params: np.ndarray) -> np.ndarray:
+    """statsmodels would evaluate the likelihood in complex numbers, once for each parameter."""
+    y, mean, alpha = model.endog, model.predict(params[:-1]), params[-1]
+    size = mean / alpha
+    slopes = size * (special.psi(y + size) - special.psi(size) - np.log1p(alpha))
+    in_alpha = ((y - mean) / (1 + alpha) - slopes) / alpha
+    return np.column_stack([model.exog * slopes[:, None], in_alpha])
 
 
 def _check_counts(seen: Observations) -> None:

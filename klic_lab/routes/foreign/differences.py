@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -63,12 +64,14 @@ class ForeignDensity:
         return np.linalg.inv(self.basis).T @ self.slopes(theta)
 
     @np.errstate(all="ignore")
-    def slopes(self, theta: np.ndarray) -> np.ndarray:
-        """The scores along the basis."""
+    def slopes(self, theta: np.ndarray, summed: bool = False) -> np.ndarray:
+        """The scores along the basis, as coordinates by rows; or by one column, of their sums."""
         if self.score_obs is None:
-            return self.differences(self.logliks, theta)
+            along = self.differences(self.logliks, theta)
+            return along.sum(1, keepdims=True) if summed else along
         params, slopes = self.unfolded(theta)
-        return (self.score_obs(params) * slopes @ self.basis).T
+        scores = self.score_obs(params)
+        return ((scores.sum(0, keepdims=True) if summed else scores) * slopes @ self.basis).T
 
     @np.errstate(all="ignore")
     def differences(self, function: Function, theta: np.ndarray) -> np.ndarray:
@@ -158,7 +161,7 @@ def differenced_fit(
     if smooth:
         density.theta, back = theta + step, np.linalg.inv(density.basis)
         by_row = n * k**2 <= _MOST_NUMBERS
-        slopes = density.slopes if by_row else lambda at: density.slopes(at).sum(1, keepdims=True)
+        slopes = partial(density.slopes, summed=not by_row)
         second = back.T @ density.differences(slopes, density.theta).T @ back
         second = (second + second.mT).T / 2
         hessian, hessians = second.sum(-1), second if by_row else None
@@ -176,7 +179,7 @@ def _settle(density: ForeignDensity, n: int) -> tuple[bool, np.ndarray, float]:
     theta, step, gain, best = density.theta, 0 * density.theta, np.inf, np.inf
 
     def mean_slopes(at: np.ndarray) -> np.ndarray:
-        return density.slopes(at).mean(1)
+        return density.slopes(at, summed=True)[:, 0] / n
 
     for _ in range(_PASSES):
         I, slopes = -density.differences(mean_slopes, theta), mean_slopes(theta)
