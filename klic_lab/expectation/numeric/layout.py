@@ -12,16 +12,21 @@ from .tails import PROBES, Tails
 LogDensity = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of points, and each line's row
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _EXTREME = 1e290
-_WIDENING = 1.5
+_WIDENING, _OTHER_WIDENING = 1.5, 1.43
+_SHORTER = 0.96  # a tail that is cut this much sooner has two or three times the error
 _SHIFTS = 14  # other places for the probes beside an end that is not 0
 _FOURTH_ROOT, _SQUARE_ROOT = 170, 340  # of the largest float, as logarithms
 
 
 class Reach(NamedTuple):
-    """How far to follow a tail: a fall in the log of its mass, and a log of relative distance."""
+    """How far to follow a tail: a fall in the log of its mass, and a log of relative distance.
+
+    A ``second`` layout has other panels and shorter tails, so that its errors are its own.
+    """
 
     depth: float = 400.0
     distance: float = _SQUARE_ROOT
+    second: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,8 @@ class _Sides:
         last = np.where(self.closing, nearest, np.minimum(np.abs(self.end - self.anchor), _EXTREME))
         self.limit = np.clip(self.sign * (np.log(last) - np.log(np.abs(self.span))), 0, 700)
         self.limit = np.where(self.closing, self.limit, np.minimum(self.limit, reach.distance))
+        if reach.second:
+            self.limit *= np.where(np.isinf(self.end) | self.closing, _SHORTER, 1)
 
     def at(self, t: np.ndarray) -> np.ndarray:
         t = self.sign * t
@@ -105,8 +112,9 @@ def lay_out(
 ) -> tuple[Panels, Tails]:
     """Panels that cover the chosen rows' densities, and the tails that they leave."""
     sides = _Sides(outline, rows, reach)
-    steps = np.log1p((sides.limit / sides.unit).max(initial=0)) / np.log(_WIDENING)
-    ladder = np.minimum(sides.unit * (_WIDENING ** np.arange(int(steps) + 3) - 1), sides.limit)
+    widening = _OTHER_WIDENING if reach.second else _WIDENING
+    steps = np.log1p((sides.limit / sides.unit).max(initial=0)) / np.log(widening)
+    ladder = np.minimum(sides.unit * (widening ** np.arange(int(steps) + 3) - 1), sides.limit)
     if outline.marks is not None:
         marked = sides.sign * np.log((outline.marks[sides.row] - sides.anchor) / sides.span)
         ladder = np.sort(np.hstack([ladder, np.fmin(np.fmax(marked, 0), sides.limit)]))

@@ -125,7 +125,7 @@ class Quadrature:
         for share, rule in zip(self.shares, self.rules, strict=True):
             body, tails = rule.nodes, rule.tails
             row = np.concatenate([np.repeat(body.row, body.x.shape[1]), tails.row])
-            x = np.concatenate([body.x.ravel(), tails.x[:, -1]])
+            x = np.concatenate([body.x.ravel(), rule.lumps])
             weights = np.concatenate([body.weights.ravel(), tails.mass]) * (share / rule.total)[row]
             found.append([column[weights > 0] for column in (row, x, weights)])
         row, x, weights = map(np.concatenate, zip(*found, strict=True))

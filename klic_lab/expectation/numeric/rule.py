@@ -1,7 +1,7 @@
 """Nodes and weights for a density, refined for each function until its mean is settled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Rule:
     Attributes:
         nodes: Nodes that integrate the density itself.
         tails: What lies beyond them.
+        lumps: A point that stands for each tail, where a set of nodes must do for every function.
         total: The integral of each row's density, by which every mean is divided.
     """
 
@@ -61,9 +62,26 @@ class Rule:
         rows = np.arange(self.size)
         rows = rows if atoms is None else np.setdiff1d(rows, atoms.row)
         panels, self.tails = lay_out(log_density, outline, rows, reach)
+        self.lumps = self.tails.x[:, -1 - reach.second]
         self.nodes = self.weigh(panels) if atoms is None else self.weigh(panels).join(atoms)
         total, self.nodes, _ = self._integrate(lambda x, _: np.ones((1, *x.shape)), self.nodes, 0)
         self.total = total[0]
+        if reach.second and outline.discrete:
+            # Sums have the same nodes in any layout, so their weights are shaken instead, by as
+            # much rounding as the total shows.
+            noise = np.maximum(abs(self.total - 1), 1e-15)[self.nodes.row, None]
+            shaken = self.nodes.weights * (1 + noise * np.cos(self.nodes.x**2 % 1e6))
+            self.nodes = replace(self.nodes, weights=shaken)
+
+    @np.errstate(all="ignore")
+    def points(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For one row: each node, the length that it stands for, and its probability."""
+        panels, beyond = self.nodes.panels, self.lumps[:, None]
+        panels, x, lengths, _ = panels.summing() if self.outline.discrete else panels.integrating()
+        reach = self.tails.mass / np.exp(self.log_density(beyond, self.tails.row))[:, 0]
+        x, lengths = np.r_[x.ravel(), self.lumps], np.r_[lengths.ravel(), reach]
+        masses = np.exp(self.log_density(x[None], np.zeros(1, int))[0] + np.log(lengths))
+        return x, lengths, np.where(np.isfinite(masses), masses, 0)
 
     @np.errstate(all="ignore")
     def mean(

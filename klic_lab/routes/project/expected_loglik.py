@@ -62,6 +62,7 @@ class ExpectedLoglik:
         self.joint, self.model, self.k, self.weights = joint, model, self.on_nodes.k, weights
         self.score_has_pole = False
         self.known: dict[bytes, Moments] = {}
+        self._log_g: dict[bytes, np.ndarray] = {}
         # The functions that are averaged: log g − log f, the score, and two upper triangles.
         self._upper, self._entry = _triangle(self.k)
         self._scores = slice(1, 1 + self.k)
@@ -98,10 +99,11 @@ class ExpectedLoglik:
         if self.joint.continuous or not len(places):
             return True
         spread = np.min([rule.outline.spread for rule in response.rules], 0)[:, None]
-        beside = places + 1e-5 * spread * np.array([-9, -1, 1, 9])
+        beside = places + 1e-5 * spread * np.linspace(-9, 9, 200)
         density = (spread * truth.pdf(beside, at)).sum(1)
-        steady = np.ptp(density, axis=1) < 0.02 * density.max(1)
-        return bool(steady.any() and (steady | (density.max(1) < 1e-12)).all())
+        top = density.max(1)
+        steady = (abs(np.diff(density)).max(1) < 0.02 * top) & (density.min(1) > top / 5)
+        return bool(steady.any() and (steady | (top < 1e-12)).all())
 
     def score_sizes(self, theta: np.ndarray) -> np.ndarray:
         """The mean absolute score in each coordinate, roughly."""
@@ -114,7 +116,11 @@ class ExpectedLoglik:
     def _log_ratio(self, x: np.ndarray, at: Columns, theta: np.ndarray) -> np.ndarray:
         model, values = self.model, self._arguments(x, at, theta)
         log_f = log_density_at(model.log_likelihood, model.kernel.arguments, values)
-        return self.joint.response.logpdf(x, at) - log_f
+        if self.joint.design:
+            return self.joint.response.logpdf(x, at) - log_f
+        if (key := x.tobytes()) not in self._log_g:  # slow, where its terms cancel
+            self._log_g[key] = self.joint.response.logpdf(x)
+        return self._log_g[key].reshape(x.shape) - log_f
 
     def _kl_alone(self, theta: np.ndarray) -> float:
         return self.joint.mean(
@@ -182,7 +188,7 @@ class ExpectedLoglik:
         if quadrature.distribution.discrete or not places.size:
             return quadrature.mean(function, places, floor)
         (i, j), spread = self._upper, quadrature.rules[0].outline.spread[:, None]
-        half = 1e-11 * spread + 256 * np.spacing(np.abs(places))
+        half = (1e-11 * spread + 256 * np.spacing(np.abs(places))) * (1 + self.joint.second / 2)
         lows, highs = places - half, places + half
 
         def outside_slivers(x: np.ndarray, at: Columns) -> np.ndarray:

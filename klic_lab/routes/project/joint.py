@@ -43,9 +43,14 @@ class Joint:
     Args:
         truth: The distribution or regression.
         formula: What is to be averaged, in case it has a kink in a regressor.
+        second: Whether to use other nodes throughout, for a second opinion.
     """
 
-    def __init__(self, truth: Distribution | Regression, formula: sp.Basic) -> None:
+    def __init__(
+        self, truth: Distribution | Regression, formula: sp.Basic, second: bool = False
+    ) -> None:
+        self.second, self._reach = second, Reach(second=second)
+        self._design_reach = _DESIGN_REACH._replace(second=second)
         regression = truth if isinstance(truth, Regression) else Regression(truth, {})
         self.truth, self.response = truth, regression.response
         self.design = {symbol.name: law for symbol, law in regression.design.items()}
@@ -57,7 +62,7 @@ class Joint:
         )
         # Adaptive rules multiply too quickly, so several smooth regressors get Gauss's instead.
         self.smooth = self.design.keys() - self.breaks.keys() if self.continuous > 1 else set()
-        self.order = int(np.clip(_FIRST_ROWS ** (1 / max(self.continuous, 1)), 3, 12))
+        self.order = int(np.clip(_FIRST_ROWS ** (1 / max(self.continuous, 1)), 3, 12)) + second
 
     def mean(self, function: Function, average: Average, floor: np.ndarray) -> np.ndarray:
         """The mean of functions of the response and regressors, whose typical size is ``floor``."""
@@ -85,7 +90,7 @@ class Joint:
             self.rows_used += length(at)
             if self.rows_used > _MOST_ROWS:
                 raise _too_large()
-            return average(None, Quadrature.of(self.response, at), function)
+            return average(None, Quadrature.of(self.response, at, self._reach), function)
         name, law = list(self.design.items())[level]
 
         def conditional(x: np.ndarray, earlier: Columns) -> np.ndarray:
@@ -96,7 +101,7 @@ class Joint:
             means = self._over(level + 1, columns, function, average, order)
             return means[:, fresh.cumsum() - 1].reshape(-1, *x.shape)
 
-        quadrature = Quadrature.of(law, at, _DESIGN_REACH)
+        quadrature = Quadrature.of(law, at, self._design_reach)
         if name not in self.smooth or not _suits_gauss(quadrature):
             return average(name, replace(quadrature, breaks=self.breaks.get(name, ())), conditional)
         self.used_gauss = True
@@ -110,7 +115,7 @@ class Joint:
         weights = np.ones(1)
         order = self.order
         for name, law in self.design.items():
-            quadrature = Quadrature.of(law, at, _DESIGN_REACH)
+            quadrature = Quadrature.of(law, at, self._design_reach)
             row, x, mass = quadrature.nodes()
             if name in self.smooth and _suits_gauss(quadrature):
                 x, mass = condense(row, x, mass, order)
@@ -120,7 +125,7 @@ class Joint:
             at, weights = {n: c[row[kept]] for n, c in at.items()} | {name: x[kept]}, weights[kept]
             if len(weights) > _MOST_ROWS:
                 raise _too_large()
-        response = Quadrature.of(self.response, at)
+        response = Quadrature.of(self.response, at, self._reach)
         if any(weights[rule.outline.rounding > UNRESOLVED].sum() > 1e-9 for rule in response.rules):
             raise KlicError(
                 "too_large",
@@ -143,6 +148,10 @@ class Joint:
         for share, rule in zip(response.shares, response.rules, strict=True) if ends else ():
             for end in (rule.outline.low, rule.outline.high):
                 near = np.abs(end - rule.outline.centre) < 1e3 * rule.outline.breadth
+                if not (self.design or self.response.discrete):
+                    # Where the truth fades long before its end, as a GEV does, the model's
+                    # log-density there is vast enough to sway the search, whatever its weight.
+                    near &= np.abs(y - end).min() < rule.outline.spread / 100
                 rows = np.flatnonzero(near & (share > 0))
                 row, y = np.r_[row, rows], np.r_[y, end[rows]]
                 weights = np.r_[weights, np.full(len(rows), _LEAST_WEIGHT)]

@@ -1,6 +1,7 @@
 """The highest peak of the mean log-likelihood: found on fixed nodes, then climbed exactly."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -85,6 +86,37 @@ def _at_jump(expected: ExpectedLoglik, peak: Estimates) -> Estimates:
     )
 
 
+def at_limit(expected: ExpectedLoglik, peak: Estimates) -> Estimates:
+    """A peak on a boundary, followed outward until the other coordinates' moments are settled."""
+    if not is_regular(expected, peak):
+        return peak
+    theta, way, free = peak.theta[0].copy(), peak.escape[0], ~peak.information.held[0]
+    block, before = np.ix_(free, free), np.nan
+    for _ in range(8):
+        for _ in range(6):
+            at = expected.at(theta)
+            if not np.isfinite(at.I[block]).all():
+                raise _failure(expected, moved_to(expected, peak, theta))
+            step = np.linalg.lstsq(at.I[block], at.score[free])[0]
+            if abs(step @ at.score[free]) < _SETTLED:
+                break
+            theta[free] += step
+        sizes = abs(at.I[block].diagonal()) ** 0.5
+        now = np.nan_to_num(np.stack([at.I[block], at.J[block]]) / np.outer(sizes, sizes))
+        now = np.r_[at.kl, now.ravel(), np.log(sizes)]
+        if np.allclose(now, before, 3e-9, 3e-9):
+            return moved_to(expected, peak, theta)
+        before = now
+        theta = theta + way * np.where(expected.model.bounded, 3, 19 * abs(theta))
+    raise _unsettled(expected)
+
+
+def moved_to(expected: ExpectedLoglik, peak: Estimates, theta: Any = None) -> Estimates:
+    """The same outcome on these nodes, and perhaps at another point."""
+    peaks = peak.peaks if theta is None else peak.peaks._replace(theta=theta[None])
+    return _estimates(expected.on_nodes, peaks)
+
+
 def peak_near(expected: ExpectedLoglik, params: np.ndarray) -> Estimates:
     """The peak that Newton's method reaches from some parameters."""
     theta = coordinates_of(expected.model, expected.on_nodes.rows, params)[None]
@@ -145,6 +177,8 @@ def _climbed(expected: ExpectedLoglik, peaks: Peaks) -> Peaks:
     """The same peak, free of the error in the fixed nodes."""
     if peaks.outcome[0] in (Outcome.FLAT, Outcome.UNBOUNDED) or not expected.k:
         return peaks
+    if expected.joint.second:  # so that it does not share the first's rounding of the parameters
+        peaks = peaks._replace(theta=peaks.theta + 1e-13 * expected.model.bounded)
     for _ in range(3):
         start, moments = peaks.theta[0], expected.at(peaks.theta[0])
         peaks = safeguarded_newton(expected, peaks.theta, np.zeros(1, int), expected.model.bounded)
@@ -201,13 +235,18 @@ def _failure(expected: ExpectedLoglik, peak: Estimates) -> KlicError:
             "no variance, so the usual theory does not apply.",
         )
     if status == "not_unique":
-        return _not_unique(expected, f"a whole range through {_point(peak)}")
+        return _not_unique(expected, f"to within rounding, a whole range through {_point(peak)}")
     if status == "unbounded":
         return KlicError(
             "unbounded",
             f"The mean log-likelihood of {name} under {truth} has no upper bound: the model can "
             "put a spike on a value that has positive probability.",
         )
+    return _unsettled(expected)
+
+
+def _unsettled(expected: ExpectedLoglik) -> KlicError:
+    name, truth = expected.model.family.name, expected.joint.response
     return KlicError(
         "no_convergence", f"The search for the member of {name} closest to {truth} did not settle."
     )

@@ -1,5 +1,6 @@
 """The pseudo-true parameter of any model under any truth."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
@@ -16,13 +17,22 @@ from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.model import model_of
 from klic_lab.solver.support import widest_support
 
+from .accuracy import discrepancy
 from .divergence import numerical_divergence
 from .expected_loglik import ExpectedLoglik
-from .high_precision import in_high_precision, is_nearly_singular
+from .high_precision import (
+    has_high_precision,
+    in_high_precision,
+    is_nearly_singular,
+    running_off,
+    turns_back,
+)
 from .joint import Joint
-from .moving_ends import at_moving_ends
-from .peak import highest_peak, is_regular, no_pseudo_true, peaks_on_nodes
+from .moving_ends import at_moving_ends, filling_the_support, has_remote_ends
+from .peak import at_limit, highest_peak, is_regular, moved_to, no_pseudo_true, peaks_on_nodes
 from .projection import Projection
+
+_GOOD, _ENOUGH = 1e-9, 1e-8  # errors at which to look no further, and above which to refuse
 
 
 def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
@@ -41,7 +51,8 @@ def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
     Raises:
         KlicError: With cause ``support`` if the truth takes values that the model rules out,
             ``no_pseudo_true`` if every member is infinitely far from it, and ``not_unique`` if
-            several are equally close.
+            several are equally close. Every result is found twice, on different nodes; the cause
+            is ``no_convergence`` if the two do not share eight digits.
 
     Examples:
         >>> import klic_lab as kl
@@ -49,24 +60,99 @@ def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
         >>> print(f"{closest.params['scale']:.4f} {closest.kl:.4f} {closest.penalty:.4f}")
         2.0000 0.3629 0.2500
     """
-    model, truth = model_of(family), as_truth(truth, fixed)
-    joint = Joint(truth, family.log_density)
+    _, truth = model_of(family), as_truth(truth, fixed)
+    joints = [Joint(truth, family.log_density, second) for second in (False, True)]
     with np.errstate(all="ignore"):
-        _check_pair(family, joint)
-        moving = sp.Tuple(*family.template.support).has(*family.symbols)
-        expected = ExpectedLoglik(model, joint, guard_ends=moving)
-        candidates = peaks_on_nodes(expected)
-        if is_nearly_singular(expected, candidates[0]):
-            return in_high_precision(expected, candidates[0])
-        if result := at_moving_ends(expected, candidates[0]):
-            return result
-        peak = highest_peak(expected, candidates)
-        if peak.status[0] == "boundary" and (face := _face(family, peak)) is not None:
-            return _on_boundary(family, project(face, truth), peak.params[0])
-        result = _at_peak(expected, peak)
+        _check_pair(family, joints[0])
+        expected, best, least = _expected(family, joints[0]), None, np.inf
+        for found, error in _attempts(expected, peaks_on_nodes(expected), joints):
+            if best is None or error < min(least, 1e-3):
+                best, least = found, error
+            if least <= _GOOD:
+                break
+    if isinstance(best, Projection) and least <= _ENOUGH:
+        return best
+    raise best if isinstance(best, KlicError) else _imprecise(family, joints[0], least)
+
+
+def _attempts(
+    expected: ExpectedLoglik, candidates: list[Estimates], joints: list[Joint]
+) -> Iterator[tuple[Projection | KlicError, float]]:
+    """Answers, each with an estimate of its error: in floats, and then in many digits."""
+    peak, precise = candidates[0], has_high_precision(expected)
+    start = peak.finite_params[0]
+    singular = is_nearly_singular(expected, peak)
+    if singular or (precise and has_remote_ends(expected, peak)):
+        yield from in_high_precision(expected.model, joints, start)
+        precise = False
+    if singular:
+        return
+    found, error = _twice_in_floats(expected, candidates, joints[1])
+    if isinstance(found, Projection) and found.status == "boundary":
+        if not (precise and turns_back(joints, peak)):
+            yield found, error
+            return
+    else:
+        yield found, error
+        start = found.params.to_numpy() if isinstance(found, Projection) else start
+    if precise:
+        yield from in_high_precision(expected.model, joints, start)
+        if not peak.escape.any() and (limit := running_off(joints[0], peak)):
+            yield from _attempts(expected, [limit], joints)
+
+
+def _twice_in_floats(
+    expected: ExpectedLoglik, candidates: list[Estimates], second: Joint
+) -> tuple[Projection | KlicError, float]:
+    """The answer and its error, or a failure that more digits might overcome."""
+    peak, found = candidates[0], None
+    try:
+        found = _in_floats(expected, candidates)
+        other = _expected(expected.model.family, second)
+        # Where rounding ends a climb to a limit is a matter of chance, so that climb is shared.
+        again = [moved_to(other, peak)] if peak.status[0] == "boundary" else peaks_on_nodes(other)
+        return found, max(discrepancy(found, _in_floats(other, again)), found._step_left)
+    except KlicError as failure:
+        if failure.cause == "no_convergence" or (not found and peak.status[0] == "not_unique"):
+            return failure, np.inf
+        if found:
+            return found, np.inf
+        raise
+
+
+def _expected(family: Family, joint: Joint) -> ExpectedLoglik:
+    moving = sp.Tuple(*family.template.support).has(*family.symbols)
+    return ExpectedLoglik(model_of(family), joint, guard_ends=moving)
+
+
+def _in_floats(expected: ExpectedLoglik, candidates: list[Estimates]) -> Projection:
+    family, joint = expected.model.family, expected.joint
+    if result := filling_the_support(family, joint) or at_moving_ends(expected, candidates[0]):
+        return result
+    peak = highest_peak(expected, candidates)
+    if peak.status[0] == "boundary":
+        if (face := _face(family, peak)) is not None:
+            _check_pair(face, joint)
+            on_face = _expected(face, joint)
+            return _on_boundary(
+                family, _in_floats(on_face, peaks_on_nodes(on_face)), peak.params[0]
+            )
+        peak = at_limit(expected, peak)
+    result = _at_peak(expected, peak)
     if family.discrete == joint.response.discrete and result.kl == np.inf:
         raise no_pseudo_true(expected)
     return result
+
+
+def _imprecise(family: Family, joint: Joint, error: float) -> KlicError:
+    digits = f", only to about {int(-np.log10(error))}" if error < 0.1 else ""
+    advice = "Centre and scale the regressors" if joint.design else "Subtract a constant first"
+    return KlicError(
+        "no_convergence",
+        f"The {family.name} closest to {joint.response} cannot be found to eight digits{digits}: "
+        "the results magnify the last digits of the integrals, as they do where I is nearly "
+        f"singular or a far tail matters. {advice} if the values are far from zero, or try derive.",
+    )
 
 
 def _at_peak(expected: ExpectedLoglik, peak: Estimates) -> Projection:
@@ -84,6 +170,10 @@ def _at_peak(expected: ExpectedLoglik, peak: Estimates) -> Projection:
         held = peak.information.held[0] if escaped.any() else escaped
         moments = Information(at.I, at.J, jacobian, held, escaped)
         result = replace(result, _moments=moments, _outer=at.outer)
+        if not escaped.any():
+            whitened = at.score @ moments.root
+            step = np.r_[whitened, (moments.root @ whitened)[peak.model.bounded]]
+            result = replace(result, _step_left=abs(step).max(initial=0))
         if not escaped.any() and family.discrete == expected.joint.response.discrete:
             return replace(result, kl=max(float(at.kl), 0.0))
     return replace(result, kl=numerical_divergence(truth, result.distribution))

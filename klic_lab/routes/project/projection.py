@@ -36,6 +36,7 @@ class Projection(SandwichParts, Reported):
     _finite_values: np.ndarray
     _moments: Information | None = None
     _outer: np.ndarray | None = None
+    _step_left: float = 0  # Newton's next step, in standard deviations or in a parameter's log
 
     @cached_property
     def params(self) -> pd.Series:

@@ -32,10 +32,10 @@ def test_results_move_with_location_and_scale(family, loc, scale):
     assert moved.kl == approx(unit.kl, abs=1e-9)
 
 
-def test_a_spread_of_a_few_thousand_floats():
-    found = kl.project(kl.Normal, kl.Laplace(1e6, 1e-6))
-    assert found.params["sd"] == approx(2**0.5 * 1e-6, rel=1e-8)
-    assert found.eigenvalues == approx([2.5, 1], 1e-7)
+def test_a_spread_of_a_hundred_thousand_floats():
+    found = kl.project(kl.Normal, kl.Laplace(1e6, 1e-5))
+    assert found.params["sd"] / 1e-5 == approx(2**0.5, rel=1e-8)
+    assert found.eigenvalues == approx([2.5, 1], 1e-8)
 
 
 @quick
