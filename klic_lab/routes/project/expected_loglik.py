@@ -201,7 +201,7 @@ class ExpectedLoglik:
         at = pick(quadrature.at, np.arange(len(places)))
         for low, high, (_, *motion) in zip(lows.T, highs.T, breaks, strict=True):
             beside = np.stack([low, high, low - 500 * (high - low), high + 500 * (high - low)], 1)
-            density = quadrature.distribution.pdf(beside[:, :2], at).mean(1)
+            density = quadrature.distribution.pdf((low + high)[:, None] / 2, at)[:, 0]
             jump, wider = np.moveaxis(np.diff(function(beside, at)[self._scores])[..., ::2], -1, 0)
             self.score_has_pole |= bool(
                 (abs(jump) > 1.01 * abs(wider) + 1e-6 * floor[self._scores, None]).any()
