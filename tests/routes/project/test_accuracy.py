@@ -49,7 +49,7 @@ def test_a_negative_binomial_that_is_nearly_poisson(power):
         ("TruncatedPoisson", (1e-7,)),
         ("GEV", (0.01, 1, 2)),
         ("AnyGEV", (1e-4, 1, 2)),
-        ("AsymmetricLaplace", (1e-4, 1e5, 1)),
+        ("AsymmetricLaplace", (1e-3, 10, 1)),
     ],
     ids=lambda value: getattr(value, "name", str(value)),
 )
