@@ -19,6 +19,8 @@ from klic_lab.grading.notebooks import Cell, digest
 PUBLIC_CHECK = re.compile(r"""(?m)^\w+\.require\(["'][^"']*["']\) *(#.*)?$""")
 
 Role = Literal["test", "written", "task", "answer", "locked", "given", "id", "note"]
+GRADED = ("test", "written", "task")
+FIXED = ("test", "locked")  # The master's text is run, whatever the student has made of it.
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Assignment:
 
     @property
     def questions(self) -> list[MasterCell]:
-        return [cell for cell in self.cells if cell.role in ("test", "written", "task")]
+        return [cell for cell in self.cells if cell.role in GRADED]
 
     def edition(self, cells: list[Cell]) -> "Assignment":
         """The edition that these cells came from."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from klic_lab.errors import listing
 from klic_lab.exercises.banks import checked_names
-from klic_lab.grading.masters import PUBLIC_CHECK, Assignment, MasterCell
+from klic_lab.grading.masters import FIXED, GRADED, PUBLIC_CHECK, Assignment, MasterCell
 from klic_lab.grading.notebooks import Cell
 
 IMPORT = re.compile(r"(?m)^(?:from [\w.]+ )?import (?:\([^()]*\)|.+)")
@@ -54,7 +54,7 @@ def restore(cells: list[Cell], assignment: Assignment) -> Restored:
         if index in places:
             after = places[index] + 1
             continue
-        if master.role in ("test", "written", "task"):
+        if master.role in GRADED:
             # Unidentified cells may hold the answer, so the question closes after them.
             later = (place for i, place in places.items() if i > index and place >= after)
             after = min(later, default=len(cells))
@@ -74,7 +74,7 @@ def restore(cells: list[Cell], assignment: Assignment) -> Restored:
             steps.append(Step(replace(cells[place], source=source), claimed[place]))
         elif place in claimed:
             master = claimed[place]
-            fixed = master.role in ("test", "locked") and master.released.type == "code"
+            fixed = master.role in FIXED and master.released.type == "code"
             if fixed and cells[place].text not in (master.released.text, master.solved.text):
                 changed.append(master.name)
                 # Colab and VS Code do not lock cells, and students add imports beside the others.
@@ -92,7 +92,7 @@ def restore(cells: list[Cell], assignment: Assignment) -> Restored:
 
 
 def _step(cell: Cell, master: MasterCell) -> Step:
-    if master.role in ("test", "locked"):
+    if master.role in FIXED:
         return Step(master.solved, master)
     if master.role == "answer":
         return Step(replace(cell, type=master.released.type), master)
@@ -114,7 +114,7 @@ def _locate(cells: list[Cell], masters: list[MasterCell]) -> dict[int, int]:
     previous = answer = -1
     for index, master in enumerate(masters):
         released = master.released
-        fixed = master.role in ("test", "locked")
+        fixed = master.role in FIXED
         found = list(by_name[master.name])
         # Every unanswered cell reads the same, so its text identifies nothing.
         if master.role not in ("answer", "written"):
@@ -150,14 +150,14 @@ def _answers(
     released |= {text.replace(" raise NotImplementedError()", "") for text in released}
     own = [
         step.cell
-        if (step.role not in ("test", "locked", "id") and step.cell.text not in released)
+        if (step.role not in (*FIXED, "id") and step.cell.text not in released)
         or (step.role == "written" and step.cell.attachments and not step.cell.text)
         else None
         for step in steps
     ]
     answers, shown, start = {}, {}, 0
     for index, step in enumerate(steps):
-        if step.master is None or step.master.role not in ("test", "written", "task"):
+        if step.master is None or step.master.role not in GRADED:
             continue
         if step.role == "test":
             work = [cell for cell in own[start:index] if cell and cell.type == "code"]

@@ -12,7 +12,7 @@ from nbgrader.utils import determine_grade
 from klic_lab.exercises.numbers import code
 from klic_lab.grading.execution import Outcome
 from klic_lab.grading.judge import Ruling
-from klic_lab.grading.masters import MasterCell
+from klic_lab.grading.masters import FIXED, GRADED, MasterCell
 from klic_lab.grading.notebooks import Cell
 from klic_lab.grading.restore import Restored, Step
 
@@ -94,7 +94,7 @@ def score(
             details.append(f"A cell {INCIDENTS[outcome.incident]}.")
         else:
             details += _details(step, outcome, index > first_secret)
-        if step.master is None or step.role not in ("test", "written", "task"):
+        if step.master is None or step.role not in GRADED:
             continue
 
         master, name = step.master, step.master.name
@@ -213,7 +213,7 @@ def _set_in(steps: list[Step], names: list[str]) -> list[str]:
     own = "\n".join(
         line
         for step in steps
-        if step.cell.type == "code" and step.role not in ("test", "locked")
+        if step.cell.type == "code" and step.role not in FIXED
         for line in step.cell.source.splitlines()
         if not step.master or line not in step.master.released.source
     )
