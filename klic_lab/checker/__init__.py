@@ -1,1 +1,1 @@
-"""Deciding whether two SymPy expressions agree."""
+"""Reading typed mathematics, and deciding whether formulas agree and derivations hold."""

@@ -87,7 +87,7 @@ class Lab:
         self._hints_shown: Counter[str] = Counter()
 
     def check(self, name: str, answer: Any) -> Verdict:
-        """Judge an answer as unattempted, wrong or right. The latest check counts."""
+        """The `Verdict` on an answer: unattempted, wrong or right. The latest check counts."""
         question = self._question(name)
         self._verdicts.pop(name, None)
         # nbgrader gives 0 for anything on stderr, such as a harmless overflow warning.

@@ -1,1 +1,1 @@
-"""Null laws, tests and shape constraints."""
+"""Tests of hypotheses, and the laws of their statistics under the null."""

@@ -43,9 +43,11 @@ class NullLaw(Reported):
         return self.var() ** 0.5
 
     def var(self) -> float:
+        """The variance."""
         raise NotImplementedError
 
     def support(self) -> tuple[float, float]:
+        """The least and the greatest value that the statistic can take."""
         raise NotImplementedError
 
     def _tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
