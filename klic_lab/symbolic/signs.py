@@ -206,9 +206,9 @@ def _trial_values(
     jitter, point = random.Random(share), {}
     for symbol in sorted(symbols, key=lambda symbol: symbol.name):
         known = isinstance(symbol, Ranged)
-        ends = (symbol.low, symbol.high) if known else assumed_domain(symbol).args[:2]
-        value = value_within(*ends, share + jitter.uniform(-0.18, 0.18), reach)
-        whole = symbol.is_integer and ends[0] != ends[1]
+        low, high = (symbol.low, symbol.high) if known else assumed_domain(symbol).args[:2]
+        value = value_within(low, high, share + jitter.uniform(-0.18, 0.18), reach)
+        whole = symbol.is_integer and low != high
         point[symbol] = int(3 * value) + 1 if whole else value
     for symbol in point:
         if (below := getattr(symbol, "above", None)) in point:
