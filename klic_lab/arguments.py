@@ -1,7 +1,7 @@
 """Checks of the plain arguments that laws, tests and selection rules take."""
 
 from collections.abc import Iterable
-from numbers import Complex
+from numbers import Complex, Real
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,9 @@ def parameter_values(given: Any, names: Iterable[str], what: str) -> np.ndarray:
     return real_array([given[name] for name in names], what)
 
 
-def whole_number(value: object, what: str, least: int) -> int:
+def whole_number(value: object, what: str, least: int, most: float = 1e100) -> int:
+    if isinstance(value, Real) and most < value < np.inf:
+        raise KlicError("too_large", f"{what} may be at most {most:g}.")
     if (number := real_number(value)).is_integer() and number >= least:
         return int(number)
     raise KlicError(

@@ -112,7 +112,7 @@ def _watch() -> None:
 
 
 def _screen() -> Any:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
     return _NotebookLine() if hasattr(shell, "kernel") else sys.stderr
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from klic_lab.progress import shows_progress
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
@@ -32,11 +34,13 @@ class Reported:
     def _report(self) -> Report:
         raise NotImplementedError
 
+    @shows_progress("Summarising")
     def __repr__(self) -> str:
         report = self._report()
         tables = [] if report.table is None else [report.table.to_string(**_cells(report.table))]
         return "\n".join([report.title, *tables, *report.notes])
 
+    @shows_progress("Summarising")
     def _repr_html_(self) -> str:
         report = self._report()
         table = (

@@ -7,6 +7,7 @@ import numpy as np
 
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.inference.comparable import check_fit
+from klic_lab.progress import shows_progress
 from klic_lab.routes.fit.refusals import check_estimate
 from klic_lab.routes.fit.result import Fit
 
@@ -19,6 +20,7 @@ from .result import ConstrainedFit
 Names = str | Sequence[str] | None
 
 
+@shows_progress("Fitting under the constraints")
 def constrain(
     fit: Fit,
     *,

@@ -16,6 +16,7 @@ from klic_lab.inference.contrasts import check_units, variance_along
 from klic_lab.inference.laws import FBar
 from klic_lab.inference.null_law import NullLaw
 from klic_lab.inference.result import LEVEL, HypothesisTest
+from klic_lab.progress import shows_progress
 from klic_lab.routes.fit.result import Fit
 
 from .climb import ConstrainedEstimates, estimate_within
@@ -77,6 +78,7 @@ class ShapeTests:
             max(2 * float(estimates.loglik[0] - equal.loglik[0]), 0.0) if equal.found[0] else np.nan
         )
 
+    @shows_progress("Testing")
     def equality(self, errors: Errors, reps: int, seed: Seed) -> HypothesisTest:
         projection, limit = self._parts(errors, reps, seed)
         law = self._null_law(limit, errors, within=True)
@@ -106,6 +108,7 @@ class ShapeTests:
             notes=notes,
         )
 
+    @shows_progress("Testing")
     def shape(self, errors: Errors, reps: int, seed: Seed) -> HypothesisTest:
         projection, limit = self._parts(errors, reps, seed)
         law = self._null_law(limit.reversed(), errors, within=False)

@@ -16,6 +16,7 @@ from klic_lab.contract.leverage import WHOLE_PARAMETER
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.inference.result import HypothesisTest
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report
 from klic_lab.routes.fit import prediction
 from klic_lab.routes.fit.maximum import Maximum
@@ -162,6 +163,7 @@ class ConstrainedFit(Maximum):
         """
         return self._tests.shape(errors, reps, seed)
 
+    @shows_progress("Refitting")
     def refit(self, y: Any = None, weights: Any = None) -> ConstrainedEstimates:
         """Fit a batch under the same constraints: other responses or weights, as samples by rows.
 

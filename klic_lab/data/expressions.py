@@ -74,6 +74,8 @@ class Expression:
             with np.errstate(all="ignore"):
                 return eval(_compiled(code), names)
         except Exception as error:  # the user's own code, which can fail in any way
+            if isinstance(error, KlicError) and error.cause == "too_large":
+                raise
             advice = " A power is written x**2." if "xor" in str(error) else ""
             reason = str(error).partition("\n")[0].rstrip(".")
             raise KlicError(

@@ -9,6 +9,7 @@ import pandas as pd
 from klic_lab.arguments import real_array
 from klic_lab.contract.dependence import Dependence
 from klic_lab.errors import KlicError, listing
+from klic_lab.limits import Cost
 
 from .groups import groupings
 from .reading import read
@@ -25,6 +26,10 @@ def read_losses(
         those rows depend on one another.
     """
     table = _as_table(losses)
+    models = len(table.columns)
+    Cost(held=10 * models**2).check(
+        f"Comparing {models:,} models in pairs", "Observations go in rows, and models in columns."
+    )
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()].unique().tolist()
         raise KlicError("invalid_input", f"Give each model its own name: {listing(repeated)}.")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS
 
 from klic_lab.errors import KlicError
 
+from .transforms import TRANSFORMS
 from .weighted import CORRECTIONS
 
 FUNCTIONS: dict[str, Any] = {

@@ -8,7 +8,8 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-from formulaic.transforms import TRANSFORMS
+
+from .transforms import TRANSFORMS
 
 State = dict[str, Any]
 

@@ -16,6 +16,8 @@ from klic_lab.grading.tables import read_table
 # The first of these that a student has identifies them from week to week.
 IDS = ["id", "orgdefinedid", "id number", "student id", "student_id", "student number", "sid"]
 IDS += ["username", "sis user id", "sis login id", "email", "email address"]
+# GitHub Classroom's identifier is whatever the lecturer typed. Moodle's is no id of the student's.
+CLASSROOM_IDS = ["identifier", "github_username"]
 NAMES = [["student"], ["full name"], ["name"], ["first name", "last name"]]
 NAMES += [["first_name", "last_name"], ["first name", "surname"]]
 
@@ -31,7 +33,8 @@ class Entry:
     @property
     def participant(self) -> str:
         """The number that Moodle gives the student for one assignment."""
-        return re.sub(r"\D", "", self.cells.get("identifier", ""))
+        identifier = "" if "github_username" in self.cells else self.cells.get("identifier", "")
+        return re.sub(r"\D", "", identifier)
 
     @property
     def ids(self) -> set[str]:
@@ -46,7 +49,7 @@ class Roster:
         self.encoding = json.detect_encoding(data)  # Blackboard writes UTF-16.
         try:
             text = data.decode(self.encoding)
-            table = read_table(text, {*IDS, *itertools.chain(*NAMES), "identifier", "grade"})
+            table = read_table(text, {*IDS, *CLASSROOM_IDS, *itertools.chain(*NAMES), "grade"})
         except UnicodeError:
             raise self.error("it is not text in UTF-8. Save it as CSV UTF-8") from None
         except ValueError as error:
@@ -161,7 +164,8 @@ class Roster:
         parts = next((parts for parts in NAMES if set(parts) <= set(cells)), [])
         name = " ".join(filter(None, map(cells.get, parts)))
         # Brightspace writes # before an id, and a spreadsheet may write .0 after it.
-        ids = tuple(filter(None, (re.sub(r"^#|\.0$", "", cells.get(each, "")) for each in IDS)))
+        known = IDS + CLASSROOM_IDS * ("github_username" in cells)
+        ids = tuple(filter(None, (re.sub(r"^#|\.0$", "", cells.get(each, "")) for each in known)))
         if rounded := [each for each in ids if re.fullmatch(r"\d([.,]\d+)?E\+\d+", each)]:
             raise self.error(f"a spreadsheet has rounded an id to {rounded[0]}. Download it again")
         name = name or cells.get("identifier") or "".join(ids[:1])

@@ -39,6 +39,7 @@ def environment(home: Path) -> dict[str, str]:
         "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
         "PYTHONHASHSEED": "0",
         "PYTHONUSERBASE": site.getuserbase(),
+        "TQDM_DISABLE": "1",  # A bar would fill a cell's output, and differ from run to run.
     }
 
 

@@ -12,6 +12,7 @@ from klic_lab.errors import KlicError
 from klic_lab.inference.chi_bar import ChiBarSquared
 from klic_lab.inference.orthant import exact_weights
 from klic_lab.limits import Cost
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported, number
 
 _NEGLIGIBLE = 1e-10
@@ -114,6 +115,7 @@ class Cone(Reported):
             from_estimate=0.0 if satisfied else float(shift @ shift),
         )
 
+    @shows_progress("Finding the law")
     def law(self, reps: int = 20_000, seed: Seed = 0) -> ChiBarSquared:
         """The null law of the test of Aθ = 0 against the cone, on 0 to ``rank`` degrees of freedom.
 

@@ -8,6 +8,7 @@ import numpy as np
 from klic_lab.arguments import Seed
 from klic_lab.contract.fitted import Errors, Refits
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 from klic_lab.theory.nested import likelihood_ratio_weights
 
 from .contrasts import check_units, check_variable, normals, source_of, variance_along
@@ -19,6 +20,7 @@ from .parametric import simulated_law
 from .result import HypothesisTest
 
 
+@shows_progress("Testing")
 def lr_test(
     small: Null,
     large: Null,

@@ -9,6 +9,7 @@ from klic_lab.contract.degrees import satterthwaite
 from klic_lab.contract.dependence import Dependence
 from klic_lab.contract.information import at_least
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 from klic_lab.theory.nested import adjusted_scores, score_statistic
 from klic_lab.theory.sandwich import score_variance
 
@@ -22,6 +23,7 @@ from .null_law import NullLaw
 from .result import HypothesisTest
 
 
+@shows_progress("Testing")
 def score_test(small: Null, large: Null, *, errors: Robust = "jackknife") -> HypothesisTest:
     """Test a null by the slope of the large model's likelihood at the small fit.
 

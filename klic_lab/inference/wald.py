@@ -7,6 +7,7 @@ import numpy as np
 from klic_lab.contract.density import Leveraged, Modelled
 from klic_lab.contract.fitted import Errors, provides
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 from klic_lab.theory.nested import wald_statistic
 
 from .contrasts import check_units, check_variable, normals, source_of, variance_along
@@ -17,6 +18,7 @@ from .nesting import Nesting
 from .result import HypothesisTest
 
 
+@shows_progress("Testing")
 def wald_test(small: Null, large: Null, *, errors: Errors = "jackknife") -> HypothesisTest:
     """Test a null by how far the large fit's estimates are from it, in standard errors.
 

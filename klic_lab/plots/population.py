@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.expectation.numeric.quadrature import Quadrature
 from klic_lab.families.distribution import Regression
+from klic_lab.progress import shows_progress
 from klic_lab.routes.project.projection import Projection
 from klic_lab.routes.simulate.loss import losses_under
 from klic_lab.routes.simulate.study import Study
@@ -95,6 +96,7 @@ def _closest_means(
     return ax
 
 
+@shows_progress("Drawing")
 def kl_surface(
     projection: Projection,
     *parameters: str,

@@ -35,7 +35,7 @@ def use_style() -> None:
     a table.
     """
     matplotlib.style.use([Path(__file__).with_name("klic.mplstyle"), {"figure.figsize": PANEL}])
-    if "ipykernel" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+    if "ipykernel.zmqshell" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
         from matplotlib_inline.backend_inline import set_matplotlib_formats
 
         from .notebook import format_outputs

@@ -13,6 +13,7 @@ from klic_lab.arguments import real_number
 from klic_lab.contract.fitted import Fitted
 from klic_lab.contract.leverage import check_seen, tic_to_compare
 from klic_lab.errors import KlicError, unknown_name
+from klic_lab.progress import shows_progress
 from klic_lab.theory.criteria import aic, aicc, akaike_weights, bic
 
 from .candidates import named_fits, one_step_notes
@@ -84,6 +85,7 @@ def above_least(values: np.ndarray) -> np.ndarray:
     return values - (finite.min() if finite.size else np.nan)
 
 
+@shows_progress("Comparing the fits")
 def compare(
     fits: Any,
     criteria: str | Sequence[str] = ("AIC", "AICc", "BIC", "TIC"),

@@ -9,12 +9,15 @@ import pandas as pd
 from klic_lab.arguments import Seed, whole_number
 from klic_lab.errors import KlicError
 from klic_lab.families.family import Family
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported
-from klic_lab.routes.simulate.loss import expected_of
+from klic_lab.routes.simulate.loss import check_cost, expected_of
 from klic_lab.routes.simulate.simulate import simulate
 from klic_lab.routes.simulate.study import Study
 
 from .failures import check_failures, failure_notes
+
+_FEW = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +76,7 @@ class ExpectedKL(Reported):
         return Report(title, table, [f"The closest member has KL {self.kl:.5g}.", *notes])
 
 
+@shows_progress("Finding the expected divergence")
 def expected_kl(
     family: Family, truth: Any, n: int, reps: int = 2000, seed: Seed = 0, **options: Any
 ) -> ExpectedKL:
@@ -97,6 +101,8 @@ def expected_kl(
     reps = whole_number(reps, "reps", 0)
     if not isinstance(family, Family) or not isinstance(options.get("formula", ""), str | None):
         raise KlicError("invalid_input", "expected_kl takes one family, and then the truth.")
+    if reps > _FEW:  # The losses cost more than the fits, so refuse them before fitting.
+        check_cost(simulate(family, truth, n, 1, 0, **options)._experiment, reps)
     study = simulate(family, truth, n, max(reps, 1), seed, **options)
     experiment = study._experiment
     if family.discrete != experiment.response.discrete:

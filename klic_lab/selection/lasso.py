@@ -98,9 +98,10 @@ def lasso(
         default = np.ndim(folds) == 0 and folds == 10
         parts = make_folds(seen, None if default and seen.dependence.units < 10 else folds, seed)
     paths = 1 + (parts.count if parts else 0)
-    (paths * used.path_cost(len(grid)) + Cost(held=2 * paths * len(grid))).check(
-        f"Computing {paths:,} lasso paths of {len(grid):,} lambdas and {len(used.X):,} columns",
-        "Use fewer folds, lambdas or columns.",
+    job = f"A lasso of {len(seen.y):,} by {len(used.X):,} at {len(grid):,} lambdas"
+    cost = paths * used.path_cost(len(grid)) + Cost(held=2 * paths * len(grid))
+    cost.check(
+        job + f" in {paths - 1:,} folds" * (paths > 1), "Use fewer folds, lambdas or columns."
     )
     path = used.path(grid)
     if lambdas is None and family is not Normal:

@@ -183,9 +183,9 @@ def _check_cost(terms: Terms, rule: Criterion, count: int, width: float) -> None
         each = Cost(numbers=2 * fit.k**2)
     elif route == "singly":
         each = _ONE_FIT + (len(fit.dependence.counts) if rule.name == "CV" else 2) * each
-    count = min(count, 10**100)
+    count = min(count, 10**15)
     (count * each + Cost(held=count * (fit.k + 60.0))).check(
-        f"Comparing at least {count:,} models of {optional.sum()} terms by {rule.name}",
+        f"Comparing at least {count:,} models by {rule.name}",
         "Set max_size=, fix some terms with keep=, or use the lasso.",
     )
 

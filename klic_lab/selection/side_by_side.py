@@ -14,6 +14,7 @@ import pandas as pd
 from klic_lab.arguments import whole_number
 from klic_lab.contract.fitted import Errors, Scored, provides
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported, short_names, spreadsheet_text
 
 from .candidates import by_name
@@ -115,6 +116,7 @@ class Table(Reported):
         return text.getvalue()
 
 
+@shows_progress("Finding the errors")
 def table(
     fits: Any, *, errors: Errors = "jackknife", keep: Sequence[str] | None = None, digits: int = 3
 ) -> Table:
@@ -170,7 +172,7 @@ def table(
         for name, fit in named.items()
         if not fit.dependence.independent
     ]
-    digits = whole_number(digits, "digits", 1)
+    digits = whole_number(digits, "digits", 1, 100)
     return Table(params, se, pd.DataFrame(figures, dtype=float), list(dict.fromkeys(notes)), digits)
 
 

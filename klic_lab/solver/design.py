@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from klic_lab.lazy import lazy
+from klic_lab.limits import Cost
 
 _WELL_CONDITIONED = 1e6  # for the Gram matrix with unit diagonal
 _DEPENDENT = 1e-13  # the length of a combination of unit columns, over that of its coefficients
@@ -48,6 +49,10 @@ def design_of(columns: np.ndarray) -> Design:
     gram = (columns[0].dot(columns[0].T)[None] if len(columns) == 1 else columns @ columns.mT) / n
     if _well_conditioned(gram[0] if len(gram) == 1 else gram.mean(0)):
         return Design(columns, None, gram)
+    p = columns.shape[1]
+    Cost(numbers=3 * columns.size * p).check(
+        f"Telling apart {p:,} nearly collinear columns in {n:,} rows", "Centre them, or drop some."
+    )
     every = np.concatenate(columns, axis=1) if len(columns) > 1 else columns[0]
     return in_basis(columns, _whitening(every))
 
@@ -71,9 +76,10 @@ def in_basis(columns: np.ndarray, basis: np.ndarray | None) -> Design:
     n = columns.shape[-1]
     if basis is not None:
         moved = np.empty(columns.shape)
-        for start in range(0, n, 4096):
+        step = max(1, min(4096, 10**8 // basis.size))  # Ctrl-C waits for the end of a product.
+        for start in range(0, n, step):
             # These sums cancel by as much as the columns are dependent: take the extra digits.
-            rows = slice(start, start + 4096)
+            rows = slice(start, start + step)
             moved[..., rows] = basis.T.astype(np.longdouble) @ columns[..., rows]
     return Design(moved, basis, moved @ moved.mT / max(n, 1))
 

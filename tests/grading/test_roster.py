@@ -44,6 +44,13 @@ PLATFORMS = {
         "End-of-Line Indicator\r\n#0048,Lee,Ann,@@,#\r\n#0047,Kim,Bo,,#\r\n#0049,Müller,Zoë,,#\r\n",
         {"0048"},
     ),
+    "GitHub Classroom": (
+        [f"hw-1-submissions/hw-1-{user}/a" for user in ("annl", "bo-k")],
+        '"identifier","github_username","github_id","name","hw1"\n'
+        '"01-lee","annl","581","Ann Lee","@@"\n"01-kim","bo-k","582","annl",""\n'
+        '"01-Zoë Müller","","","Zoë Müller",""\n',
+        {"01-lee", "annl"},
+    ),
     "a plain list": (
         ["Lee Ann/a", "hw1_s0047"],
         "Class of 2026\n\nName,ID,hw1\nAnn Lee,s0048,@@\nBo Kim,s0047\n,,\nZoë Müller,s0049,\n",

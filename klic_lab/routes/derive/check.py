@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from klic_lab.errors import KlicError, needing
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported
 from klic_lab.symbolic.signs import Ranged, value_within
 
@@ -66,6 +67,7 @@ def numerical_route() -> ModuleType:
     return numerical
 
 
+@shows_progress("Checking")
 def compared(
     gaps: Callable[[Point], dict[str, float]],
     points: Sequence[Point],

@@ -10,6 +10,7 @@ from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.families.distribution import as_truth
 from klic_lab.families.family import Family
 from klic_lab.families.joint import JointFamily
+from klic_lab.progress import shows_progress
 from klic_lab.symbolic.symbols import by_name, expression
 from klic_lab.symbolic.typeset import Steps, Summarised
 
@@ -21,6 +22,7 @@ from .steps import steps_of, summary_of
 from .values import Values, evaluate
 
 
+@shows_progress("Deriving")
 def derive(family: Family, truth: Any, fixed: bool = False, *, censor: Any = None) -> "Derivation":
     """What ``family`` estimates when the data come from ``truth``, and how precisely, exactly.
 

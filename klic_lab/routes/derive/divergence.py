@@ -8,10 +8,12 @@ from klic_lab.errors import KlicError, listing, needing
 from klic_lab.expectation.exact.stand_ins import ranges_in
 from klic_lab.families.distribution import Regression, as_distribution, as_regression, as_truth
 from klic_lab.families.joint import JointLaw
+from klic_lab.progress import shows_progress
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.signs import sign_of
 
 
+@shows_progress("Deriving")
 def kl_divergence(truth: Any, model: Any) -> Any:
     """KL(g‖f) = E_g log(g/f), in nats.
 

@@ -11,15 +11,16 @@ from klic_lab.contract.fitted import Errors
 from klic_lab.data.design import evaluate
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError, listing, unknown_name
-from klic_lab.limits import batches
+from klic_lab.limits import Cost, batches
+from klic_lab.progress import shows_progress
 
 from .bands import Band
 from .intervals import SHARES, Margins
 
 _STEP = 1e-6  # of a variable's standard deviation
-_MOST_WORK = 1e10
 
 
+@shows_progress("Finding the marginal effects")
 def marginal_effects(
     fit: Modelled,
     seen: Observations,
@@ -36,13 +37,11 @@ def marginal_effects(
         if name not in frame:
             raise unknown_name("variable", name, frame.columns)
     counts = {name: frame[name].nunique() if _is_factor(seen, frame[name]) else 1 for name in names}
-    if sum(counts.values()) * len(frame) * (len(seen.names) + 200) > _MOST_WORK:
-        widest = max(counts, key=counts.__getitem__)
-        raise KlicError(
-            "too_large",
-            f"That is {sum(counts.values()):,} effects on {len(frame):,} rows, most of them of "
-            f"{widest!r}. Name the variables that you want.",
-        )
+    effects, widest = sum(counts.values()), max(counts, key=counts.__getitem__)
+    (effects * Cost(numbers=10 * len(frame) * (len(seen.names) + 200), calls=2000)).check(
+        f"Finding {effects:,} effects on {len(frame):,} rows, most of them of {widest!r},",
+        "Name the variables that you want.",
+    )
 
     fitted, rows = band(_among(seen, used)), {}
     for name in names:

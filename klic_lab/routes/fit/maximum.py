@@ -18,6 +18,7 @@ from klic_lab.errors import KlicError
 from klic_lab.families.family import Family
 from klic_lab.families.member import Member
 from klic_lab.lazy import lazy
+from klic_lab.progress import shows_progress
 from klic_lab.report import Reported
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.maximise import estimate
@@ -161,6 +162,7 @@ class Maximum(Criteria, Reported):
         size = rows if reps is None else (whole_number(reps, "reps", 0), rows)
         return self.observations.where_defined(self.distribution.sample(size, seed, at))
 
+    @shows_progress("Refitting")
     def refit(self, y: Any = None, weights: Any = None) -> Estimates:
         """Fit a batch at once: other responses or other weights, each as samples by rows.
 
@@ -199,4 +201,7 @@ class Maximum(Criteria, Reported):
             raise KlicError("invalid_input", "weights must be finite, and none may be negative.")
         if y is not None and (undefined := self.observations.undefined) is not None:
             batches["y"] = np.where(undefined, self.observations.y, batches["y"])
+        count = max(map(len, batches.values()), default=1)
+        job = f"Refitting {rows:,} rows {count:,} times"
+        (count * self.refitter(count).cost()).check(job, "Give fewer samples at a time.")
         return replace(self.estimates.rows, **batches)

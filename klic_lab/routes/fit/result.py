@@ -19,6 +19,7 @@ from klic_lab.contract.robust import RobustErrors
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.lazy import lazy
+from klic_lab.progress import shows_progress
 from klic_lab.report import Report
 
 from .bands import Band
@@ -106,6 +107,7 @@ class Fit(Maximum, RobustErrors):
         """
         return pd.DataFrame(self.information(errors).sandwich / self.n, self.names, self.names)
 
+    @shows_progress("Finding the errors")
     def summary(self, level: float = 0.95, errors: Errors = "jackknife") -> pd.DataFrame:
         """A table of estimates, errors, intervals, and tests that each coefficient is 0.
 
@@ -126,6 +128,7 @@ class Fit(Maximum, RobustErrors):
         """The intervals of `summary` for the pseudo-true values, as ``lower`` and ``upper``."""
         return parameter_table(self, level, errors)[0][["lower", "upper"]]
 
+    @shows_progress("Finding the errors")
     def delta(
         self,
         function: Callable[[pd.Series], Any] | sp.Expr,
@@ -148,6 +151,7 @@ class Fit(Maximum, RobustErrors):
         """
         return delta_table(self, function, level, errors)
 
+    @shows_progress("Predicting")
     def predict(
         self,
         data: Any = None,
@@ -178,6 +182,7 @@ class Fit(Maximum, RobustErrors):
         seen = self._rows_for(what, data, offset, trials)
         return Band(self, self.estimates, seen, what, errors).table(level)
 
+    @shows_progress("Predicting")
     def survival(
         self,
         times: Any,
@@ -239,6 +244,7 @@ class Fit(Maximum, RobustErrors):
         band = partial(Band, self, self.estimates, what=what, errors=errors)
         return marginal_effects(self, self.observations, band, variables, level, errors)
 
+    @shows_progress("Finding the residuals")
     def residuals(self, kind: Residual = "response", seed: Seed = 0) -> np.ndarray:
         """An array with each row's residual.
 

@@ -8,6 +8,7 @@ import numpy as np
 from klic_lab.expectation.numeric.quadrature import Columns, Function, Quadrature
 from klic_lab.families.distribution import Distribution
 from klic_lab.families.family import Family
+from klic_lab.limits import Cost
 from klic_lab.routes.project.joint import Joint
 
 from .candidate import Candidate
@@ -61,6 +62,17 @@ def expected(experiment: Experiment, prepared: Prepared, params: np.ndarray) -> 
         which = found[start : start + at_once]
         losses[which] = -mean(_log_densities(prepared, params[which]), len(which))
     return losses
+
+
+def check_cost(experiment: Experiment, reps: int) -> None:
+    """Refuse the exact losses of so many fits: each needs a quadrature at every design point."""
+    regressors = len(getattr(experiment.truth, "design", ()))
+    points = experiment.n if experiment.design else min(50**regressors, 40_000)
+    (reps * Cost(numbers=5000 * points)).check(
+        f"Integrating the losses of {reps:,} fits at {points:,} design points",
+        "Use fewer reps.",
+        simulated=True,
+    )
 
 
 def losses_under(family: Family, truth: Any, params: np.ndarray) -> np.ndarray:

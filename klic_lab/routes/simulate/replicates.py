@@ -159,6 +159,7 @@ class Replicates(Criteria, HasStatistic):
         Its mean is the risk R, which a criterion divided by 2n estimates. Under a fixed design
         the new row has the regressors of one of the old.
         """
+        loss.check_cost(self._experiment, self.reps)
         return self._second_pass("loss", loss.integrated, self._usable_params)
 
     @property

@@ -204,7 +204,7 @@ def _check_cost(truth: Any, n: int, reps: int, models: list[Prepared], singly: b
         replicate += Cost(calls=500 * singly)
         kept += 2 * (4 * len(prepared.names) + 5)  # its records, and their copy when joined
     (reps * replicate + Cost(held=reps * kept)).check(
-        f"Simulating {reps:,} samples of {n:,}",
+        f"A simulation with n = {n:,} and reps = {reps:,}",
         "Reduce n × reps, or use fewer or simpler models.",
         simulated=True,
     )
