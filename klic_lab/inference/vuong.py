@@ -10,6 +10,7 @@ from klic_lab.contract.density import Modelled
 from klic_lab.contract.fitted import Scored, provides
 from klic_lab.contract.leverage import tic_to_compare
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 from klic_lab.report import short_names
 from klic_lab.routes.fit.result import Fit
 from klic_lab.theory.criteria import aic, bic
@@ -84,6 +85,7 @@ class VuongTest(HypothesisTest):
         return pd.DataFrame.from_dict(rows, orient="index", columns=["statistic", "p-value"])
 
 
+@shows_progress("Comparing the two fits")
 def vuong(first: Fit, second: Fit, *, errors: Robust = "jackknife", seed: Seed = 0) -> VuongTest:
     """Test whether two models are equally close to the truth in KL divergence.
 

@@ -13,6 +13,7 @@ from klic_lab.contract.information import Information
 from klic_lab.errors import KlicError, listing
 from klic_lab.families.distribution import as_truth
 from klic_lab.families.family import Family
+from klic_lab.progress import shows_progress
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.model import model_of
 from klic_lab.solver.support import widest_support
@@ -35,6 +36,7 @@ from .projection import Projection
 _GOOD, _ENOUGH = 1e-9, 1e-8  # errors at which to look no further, and above which to refuse
 
 
+@shows_progress("Finding the closest member")
 def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
     """The member of ``family`` closest to ``truth`` in KL divergence, by quadrature or summation.
 
