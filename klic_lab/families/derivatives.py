@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import sympy as sp
 from sympy import ImmutableMatrix as Matrix
 
+from klic_lab.expectation.exact.expectations import Expectations, symmetric
 from klic_lab.expectation.exact.stand_ins import Ranges
-from klic_lab.expectation.exact.summaries import Summaries, symmetric
 from klic_lab.expectation.exact.unevaluated import has_closed_form
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.layout import Difference
@@ -20,8 +20,8 @@ from .member import Member
 
 def score_and_hessian(family: Definition, member: Member) -> tuple[Matrix, Matrix]:
     """Both, given the family's general ``member``. A kink puts a delta function in the Hessian."""
-    summaries = _summaries(family, member)
-    names, x = summaries.names, summaries.x
+    expectations = _expectations(family, member)
+    names, x = expectations.names, expectations.x
     theta = [names.inner[name] for name in family.names]
     log_f = names.read(family.differentiable, {family.x: x})
     score = [derivative(sp.piecewise_fold(log_f), symbol) for symbol in theta]
@@ -49,9 +49,9 @@ def fisher_information(family: Definition, member: Member, by_hessian: bool) -> 
     """The variance of the score; or minus the mean Hessian, which is quicker where they agree."""
 
     def within(*ranges: tuple[sp.Symbol, sp.Interval]) -> Matrix:
-        summaries = _summaries(family, member, ranges)
-        theta = [summaries.names.inner[name] for name in family.names]
-        return information(summaries, summaries.law.log_at(summaries.x), theta, by_hessian)
+        expectations = _expectations(family, member, ranges)
+        theta = [expectations.names.inner[name] for name in family.names]
+        return information(expectations, expectations.law.log_at(expectations.x), theta, by_hessian)
 
     # Where a parameter's sign decides which end is finite, each sign has its own moment rule.
     cases = sp.Tuple(*member.densities.support).atoms(sp.core.relational.Relational)
@@ -78,29 +78,29 @@ def information_at(
     family: Definition, member: Member, values: Mapping[sp.Symbol, sp.Expr]
 ) -> Matrix:
     """The variance of the score, with numbers for some parameters put in before the mean."""
-    summaries = _summaries(family, member.subs(values))
+    expectations = _expectations(family, member.subs(values))
     scores = (
         derivative(family.differentiable, symbol).xreplace(values) for symbol in family.symbols
     )
-    score = [summaries.read(entry, family.x.name) for entry in scores]
-    return symmetric(len(score), lambda i, j: summaries.mean(score[i] * score[j]))
+    score = [expectations.read(entry, family.x.name) for entry in scores]
+    return symmetric(len(score), lambda i, j: expectations.mean(score[i] * score[j]))
 
 
 def information(
-    summaries: Summaries, log_f: sp.Expr, theta: Sequence[sp.Symbol], by_hessian: bool
+    expectations: Expectations, log_f: sp.Expr, theta: Sequence[sp.Symbol], by_hessian: bool
 ) -> Matrix:
     """The Fisher information of a log-density that is written in the stand-ins of its own law."""
     score = [derivative(log_f, symbol) for symbol in theta]
 
     def entry(i: int, j: int) -> sp.Expr:
         quantity = -derivative(score[i], theta[j]) if by_hessian else score[i] * score[j]
-        mean = summaries.mean(quantity)
+        mean = expectations.mean(quantity)
         # The mean of a square can diverge only upward.
         return mean.replace(lambda e: e.is_Mul and sp.oo in e.args and i == j, lambda _: sp.oo)
 
     return symmetric(len(theta), entry)
 
 
-def _summaries(family: Definition, member: Member, ranges: Ranges = ()) -> Summaries:
+def _expectations(family: Definition, member: Member, ranges: Ranges = ()) -> Expectations:
     regressors = ((symbol, REAL) for symbol in family.regressors)
-    return Summaries(member.densities, [*family.parameters.items(), *regressors, *ranges])
+    return Expectations(member.densities, [*family.parameters.items(), *regressors, *ranges])

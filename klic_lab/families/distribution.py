@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, generator, real_array
 from klic_lab.errors import KlicError, listing, needing
 from klic_lab.expectation.exact.densities import Law
+from klic_lab.expectation.exact.expectations import Expectations
 from klic_lab.expectation.exact.stand_ins import Ranges
-from klic_lab.expectation.exact.summaries import Summaries
 from klic_lab.limits import check_draws
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.symbols import (
@@ -119,7 +119,7 @@ class Distribution(ABC):
 
     def entropy(self) -> sp.Expr:
         """The exact entropy, −E log g(X), in nats."""
-        return Summaries(self.densities).entropy()
+        return Expectations(self.densities).entropy()
 
     def given(self, design: Mapping[sp.Symbol, Any], fixed: bool = False) -> "Regression":
         """This distribution as the law of a response, given regressors or random parameters.
@@ -271,16 +271,16 @@ class Regression:
         """The symbol that stands for the response."""
         return variable_beside(self.response.x, [*self.design, *self.free_symbols])
 
-    def summaries(self, *quantities: sp.Expr, ranges: Ranges = ()) -> Summaries:
+    def expectations(self, *quantities: sp.Expr, ranges: Ranges = ()) -> Expectations:
         """What takes exact means of the quantities, whose symbols may have further ``ranges``."""
         design = {symbol.name: law.densities for symbol, law in self.design.items()}
         used = [(quantity, REAL) for quantity in (*quantities, *self.design)]
-        return Summaries(self.response.densities, [*used, *ranges], design)
+        return Expectations(self.response.densities, [*used, *ranges], design)
 
     def expect(self, quantity: Any) -> sp.Expr:
         """The exact mean of a function of the response ``x`` and the variables it is given."""
-        summaries = self.summaries(quantity := expression(quantity, "quantity"))
-        return summaries.mean(summaries.read(quantity, self.x.name))
+        expectations = self.expectations(quantity := expression(quantity, "quantity"))
+        return expectations.mean(expectations.read(quantity, self.x.name))
 
     def mean(self) -> sp.Expr:
         """The exact mean of the response, over all the variables."""
@@ -289,8 +289,8 @@ class Regression:
     def variance(self, quantity: Any = None) -> sp.Expr:
         """The exact variance of the response, or of a function such as `expect` takes."""
         quantity = self.x if quantity is None else expression(quantity, "quantity")
-        summaries = self.summaries(quantity)
-        return summaries.variance(summaries.read(quantity, self.x.name))
+        expectations = self.expectations(quantity)
+        return expectations.variance(expectations.read(quantity, self.x.name))
 
     def given(self, design: Mapping[sp.Symbol, Any]) -> "Regression":
         """The hierarchy with a further level: laws for some of its symbols."""

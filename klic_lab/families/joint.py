@@ -171,10 +171,10 @@ class JointFamily(Family):
     @cached_property
     def _information(self) -> sp.ImmutableMatrix:
         ranges = [*self.parameters.items(), *((s, REAL) for s in self.regressors)]
-        summaries = joint(self.laws).summaries(ranges=ranges)
-        theta = [summaries.names.inner[name] for name in self.names]
-        log_f = summaries.read(self.log_density, self.x.name)
-        return information(summaries, log_f, theta, self.smooth)
+        expectations = joint(self.laws).expectations(ranges=ranges)
+        theta = [expectations.names.inner[name] for name in self.names]
+        log_f = expectations.read(self.log_density, self.x.name)
+        return information(expectations, log_f, theta, self.smooth)
 
     def _information_at(self, point: Mapping[sp.Symbol, sp.Expr]) -> sp.ImmutableMatrix:
         score = self._derivatives[0].xreplace(point)

@@ -59,15 +59,15 @@ def kl_divergence(truth: Any, model: Any) -> Any:
 
 def _exact(truth: Regression, laws: dict[Any, Any]) -> sp.Expr:
     """Given the model's law for each variable by name; any other name is the response's."""
-    summaries = truth.summaries(
+    expectations = truth.expectations(
         ranges=[r for law in laws.values() for r in ranges_in(law.densities)]
     )
-    names = summaries.names
+    names = expectations.names
     log_ratio, gaps = sp.S.Zero, []
-    last = {truth.x.name: summaries.x} if isinstance(truth, JointLaw) else {}
+    last = {truth.x.name: expectations.x} if isinstance(truth, JointLaw) else {}
     for name, law in laws.items():
-        x = next((s for s in summaries.design if s.name == name), summaries.x)
-        g, f = summaries.design.get(x, summaries.law), names.law(law.densities)
+        x = next((s for s in expectations.design if s.name == name), expectations.x)
+        g, f = expectations.design.get(x, expectations.law), names.law(law.densities)
         if g.discrete != f.discrete:
             return sp.oo
         own = {names.inner[n]: x for n, x in last.items() if n in names.inner}
@@ -79,13 +79,13 @@ def _exact(truth: Regression, laws: dict[Any, Any]) -> sp.Expr:
     gaps = [gap for gap in gaps if not (gap.is_nonnegative or sign_of(gap) in (0, 1))]
     if any(gap.is_nonpositive or gap.is_infinite or sign_of(gap) == -1 for gap in gaps):
         return sp.oo
-    if log_ratio.has(sp.zoo, sp.nan) or sp.Tuple(*gaps).has(summaries.x, *summaries.design):
+    if log_ratio.has(sp.zoo, sp.nan) or sp.Tuple(*gaps).has(expectations.x, *expectations.design):
         raise KlicError(
             "no_closed_form",
             "No formula says where one of these distributions has no probability. Give numbers "
             "for their parameters.",
         )
-    value = summaries.mean(log_ratio)
+    value = expectations.mean(log_ratio)
     if value is sp.nan or value.has(sp.zoo):
         raise KlicError("no_closed_form", "The formula is undefined here. Give numbers instead.")
     value = value.xreplace({sp.nan: sp.oo})  # its negative part always has a finite mean

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import ImmutableMatrix as Matrix
 
 from klic_lab.errors import KlicError
-from klic_lab.expectation.exact.summaries import symmetric
+from klic_lab.expectation.exact.expectations import symmetric
 from klic_lab.expectation.exact.unevaluated import has_closed_form
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.kinks import switches

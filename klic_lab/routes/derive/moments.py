@@ -74,8 +74,8 @@ class Moments(Summarised):
                 ),
             ]
             return Steps(steps, abbreviate=False)
-        summaries = truth.summaries(quantity)
-        mean, variance = summaries.given_the_design(summaries.read(quantity, truth.x.name))
+        expectations = truth.expectations(quantity)
+        mean, variance = expectations.given_the_design(expectations.read(quantity, truth.x.name))
         parts = Line("E[v]", truth.expect(variance)), Line("Var[m]", truth.variance(mean))
         given = f"Given {', '.join(map(str, truth.design))}, its mean m and variance v are"
         return Steps(
@@ -95,7 +95,7 @@ class Moments(Summarised):
         """
         truth, route = self._truth, numerical_route()
         variables = {truth.x.name, *map(str, truth.design)}
-        inner = truth.summaries(self._quantity).names.inner
+        inner = truth.expectations(self._quantity).names.inner
         symbols = in_order(symbol for name, symbol in inner.items() if name not in variables)
 
         def exact(point: Point) -> np.ndarray:

@@ -59,7 +59,7 @@ class Pair:
         if censor is not None:
             lowest = regression.response.densities.support[0]
             ranges.append((censor, POSITIVE if lowest.is_nonnegative else REAL))
-        under = regression.summaries(ranges=ranges)
+        under = regression.expectations(ranges=ranges)
         self.names, self.response, self.design = under.names, under.law, under.design
         names = self.names
         self.symbols = in_order(

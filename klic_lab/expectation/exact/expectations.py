@@ -20,7 +20,7 @@ from .stand_ins import Ranges, StandIns, ranges_in
 from .tails import Condition
 
 
-class Summaries:
+class Expectations:
     """Means under one law. Quantities are written in its stand-ins ``names`` and in ``x``.
 
     Where a mean exists for only some values of the symbols it is a ``Piecewise``: the formula
