@@ -159,7 +159,8 @@ class ConstrainedFit(Maximum):
     ) -> HypothesisTest:
         """Test the constraints against no restriction, at the least favourable null.
 
-        The arguments and the result are those of `test_equality`.
+        Returns:
+            A test like that of `test_equality`, which takes the same arguments.
         """
         return self._tests.shape(errors, reps, seed)
 
@@ -213,6 +214,7 @@ class ConstrainedFit(Maximum):
         return table if groups > 1 else table.drop(columns="group")
 
     def curve(self, along: str | None = None) -> Curve:
+        """The design along a regressor that was given a shape: by default, the first."""
         if not self.curves:
             raise KlicError("invalid_input", "No regressor of this fit was given a shape.")
         if along is not None and along not in self.curves:
