@@ -1,7 +1,8 @@
 """Higher peaks of a regression that is not concave, which pass through its extreme rows.
 
 Where a row's log-likelihood levels off, as a normal's does when a log link takes its mean to 0,
-a steep curve can give up most of the rows in order to fit one gross outlier.
+a steep curve can give up most of the rows in order to fit one gross outlier. How far a sample is
+searched depends on that sample alone, so a fold or a resample gets what a fit to its rows would.
 """
 
 from functools import lru_cache
@@ -10,20 +11,22 @@ from typing import Any
 
 import numpy as np
 
+from klic_lab.lazy import lazy
+
 from .climb import climb
-from .guesses import constant_fit, working_response
+from .guesses import working_response
 from .likelihood import Likelihood
 from .model import Model
 from .newton import Outcome, Peaks
 from .rows import piece
+from .steep_curves import steep_starts
 from .sums import along, weighted
 
 _INFLUENTIAL = 0.2  # in simulations, every sample with a higher peak had a row of twice this
+# A steep curve is sought if its cost is below these; in simulations none won at more than 1.2.
+_ROOM, _ROOM_WITH_OUTLIER = 1.15, 1.5
 _ROUNDS = 3
-_SEARCHED, _KEPT = 8, 4  # samples of a batch that share their rows, and peaks from each
-_CURVES = 200  # through each extreme row, of which the best few are climbed
-_MOST_PINS = 8  # rows that one curve is made to pass through
-_MOST_NUMBERS = 2**22
+_TOGETHER = 16  # samples whose curves are climbed in one batch
 
 
 @lru_cache(maxsize=256)
@@ -56,156 +59,130 @@ def _slope_and_bend(model: Model, columns: Any, slots: Any) -> list[np.ndarray]:
 
 def through_extreme_rows(likelihood: Likelihood, peaks: Peaks) -> None:
     """Replace each sample's peak by any higher one that a curve through an extreme row leads to."""
-    rows = likelihood.rows
-    doubtful = np.flatnonzero(~(_influence(likelihood, peaks) < _INFLUENTIAL))
-    # Folds and resamples weight the same rows, so the most unusual ones find peaks for the rest.
-    reweighted = rows.design and len(rows.y) == len(rows.design.columns) == 1
-    unusual = abs(peaks.value[doubtful] - np.nanmedian(peaks.value))
-    doubtful = doubtful[np.argsort(-unusual, kind="stable")]
-    most = max(_SEARCHED, 1000 // rows.n) if reweighted else len(doubtful)  # few rows vary more
-    searched, rest = np.split(doubtful, [most])
-    found = [_search(likelihood, peaks, sample) for sample in searched.tolist()]
-    for start in np.vstack(found) if rest.size else ():
-        peaks.put_higher(rest, climb(likelihood, np.tile(start, (len(rest), 1)), rest), 1e-9)
+    standing = _Standing(likelihood, peaks.theta.copy())
+    influential = ~(standing.influence < _INFLUENTIAL)
+    contested = ~(standing.cost_of_steepness > np.where(influential, _ROOM_WITH_OUTLIER, _ROOM))
+    contested |= peaks.outcome != Outcome.CONVERGED
+    if (probed := np.flatnonzero(influential & ~contested)).size:
+        contested[probed] = _has_rival(likelihood, peaks, probed, standing.probes(probed))
+    searched = np.flatnonzero(contested)
+    for first in range(0, len(searched), _TOGETHER):
+        _search(likelihood, peaks, searched[first : first + _TOGETHER], standing.target)
 
 
-def _search(likelihood: Likelihood, peaks: Peaks, sample: int) -> np.ndarray:
-    """Do that for one sample. Returns its few highest peaks."""
-    rng, place = np.random.default_rng(0), np.array([sample])
-    for _ in range(_ROUNDS):
-        starts, before = _starts(likelihood, peaks.theta[sample], sample, rng), peaks.merit
-        others = climb(likelihood, starts, place.repeat(len(starts)))
-        # The steepest peaks are too far off for one climb.
-        late = (others.outcome >= Outcome.UNBOUNDED) & (others.value > before[sample])
-        if late.any():
-            others.put(late, climb(likelihood, others.theta[late], place.repeat(late.sum())))
-        peaks.put_higher(place, others.best_of(len(starts)), 1e-9)
-        if not peaks.merit[sample] > before[sample]:
-            break
-    others = others.among(others.outcome == Outcome.CONVERGED)
-    return others.theta[np.unique(-others.value.astype(np.float32), return_index=True)[1][:_KEPT]]
-
-
-def _influence(likelihood: Likelihood, peaks: Peaks) -> np.ndarray:
-    """For each sample, the most that one row has of the deviance, or half its leverage."""
-    model, rows, everyone = likelihood.model, likelihood.rows, np.arange(len(peaks.theta))
-    assert rows.design
-    if model.kinks:  # the peak passes through some rows, and they have all the leverage
-        return np.ones(len(everyone))
-    X, columns = rows.design.columns, likelihood.columns
-    offset = 0 if rows.offset is None else rows.offset
-    eta = along(X, peaks.theta[:, : rows.p]) + offset
-    shared = [slot[:, None] for slot in likelihood.shared(peaks.theta, everyone)]
-    (fitted,), (best,) = (
-        model.kernel.values(*columns, predictor, *shared)
-        for predictor in (eta, working_response(model, rows) + offset)
-    )
-    deviance = weighted(np.fmax(best - fitted, 0), rows.weights, eta)
-    bend = weighted(_slope_and_bend(model, columns, [eta, *shared])[1], rows.weights, eta)
-    bend = np.nan_to_num(bend.astype(float))
-    leverage = bend * (X * (np.linalg.pinv((X * bend[:, None]) @ X.mT, hermitian=True) @ X)).sum(1)
-    influence = np.maximum(deviance.max(1) / deviance.sum(1), abs(leverage).max(1) / 2)
-    return np.where(peaks.outcome == Outcome.CONVERGED, influence, 1)
-
-
-def _starts(
-    likelihood: Likelihood, theta: np.ndarray, sample: int, rng: np.random.Generator
+def _has_rival(
+    likelihood: Likelihood, peaks: Peaks, which: np.ndarray, probes: list[np.ndarray]
 ) -> np.ndarray:
-    """For each extreme row, the best few of many curves through it."""
-    rows, p = likelihood.rows, likelihood.rows.p
-    assert rows.design
-    arrays = rows.design.columns, working_response(likelihood.model, rows), constant_fit(rows)
-    X, target, level = (piece(array, sample, slice(None)) for array in arrays)
-    if rows.weights is not None:
-        used = piece(rows.weights, sample, slice(None)) > 0
-        X, target = X[:, used], target[used]
-    basis, triangle = np.linalg.qr(X.T)
-    from_basis = np.linalg.pinv(triangle).T
-    by_residual, by_size = np.argsort(target - basis @ (target @ basis)), np.argsort(target)
-    extremes = np.unique(np.r_[by_residual[:3], by_residual[-3:], by_size[:2], by_size[-2:]])
-    count = int(np.clip(_MOST_NUMBERS / len(target), 20, _CURVES))
-    starts = [theta * np.where(np.arange(len(theta)) < p, times, 1) for times in (3, 10, 30)]
-    for row in extremes:
-        planes = _Planes(basis, target, np.tile(triangle @ theta[:p], (count, 1)))
-        steep, pinned = _through(planes, row, extremes, triangle @ level[0], rng)
-        for coefficients, kept in ((steep, 3), (pinned, 8)):
-            points = np.c_[coefficients @ from_basis, np.tile(theta[p:], (count, 1))]
-            values = likelihood.value(points, np.full(count, sample)).astype(np.float32)
-            starts += list(points[np.unique(-values, return_index=True)[1][:kept]])
-    return np.array(starts)
+    """Whether any of a few starts leads anywhere but to the sample's peak; it takes a higher."""
+    rival, value = np.zeros(len(which), bool), peaks.value[which]
+    for starts in probes:
+        if (tried := np.flatnonzero(np.isfinite(starts).all(1))).size:
+            others = climb(likelihood, starts[tried], which[tried])
+            rival[tried] |= (abs(others.value - value[tried]) > 1e-7) & (others.value > -np.inf)
+            peaks.put_higher(which[tried], others, 1e-9)
+    return rival
 
 
-def _through(
-    planes: "_Planes", row: int, extremes: np.ndarray, level: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Planes that are tilted about a row at random; and the same, tilted on until they meet rows.
-
-    The second kind rest on faces of the design's convex hull, as the steepest peaks do.
-    """
-    count, p = planes.coefficients.shape
-    planes.pin(np.full(count, row))
-    partners = rng.choice([0, 0, 0, 1, 1, 2, 3], count)
-    for earlier in range(min(3, p - 1)):
-        planes.pin(np.where(partners > earlier, rng.choice(extremes, count), row))
-    # This way raises or lowers all the other rows together.
-    away = planes.free(np.tile(level, (count, 1)))
-    away = planes.free(away + rng.normal(size=(count, p)) * rng.uniform(0, 0.3, (count, 1)))
-    if len(planes.basis) > p:
-        away[::2] = planes.free(np.tile(_separating(planes.basis, row, level), (count, 1)))[::2]
-    reach = np.linalg.norm(planes.target - planes.target.mean()) * 10 ** rng.uniform(-1, 3, count)
-    planes.coefficients = steep = (
-        planes.coefficients + away * np.c_[rng.choice([-1, 1], count) * reach]
-    )
-    for _ in range(min(p - 1, _MOST_PINS)):
-        planes.tilt_to_nearest_row(planes.free(rng.normal(size=(count, p))))
-    return steep, planes.coefficients
-
-
-def _separating(basis: np.ndarray, row: int, level: np.ndarray) -> np.ndarray:
-    """The plane that is 0 at a row and furthest above 0 at the rest, if the row is on the hull."""
-    from scipy.optimize import nnls  # slow to import, and seldom needed
-
-    # It points from the row to the nearest point of the other rows' convex hull.
-    others = np.delete(basis, row, 0) - basis[row]
-    shares = nnls(np.vstack([others.T, np.ones(len(others))]), np.r_[0 * level, 1], maxiter=10**6)[
-        0
-    ]
-    plane = shares @ others
-    return (plane - level * (plane @ basis[row])) / (np.linalg.norm(plane) + 1e-300)
+def _search(likelihood: Likelihood, peaks: Peaks, which: np.ndarray, target: np.ndarray) -> None:
+    """Climb from many steep curves, and again about each new peak."""
+    for attempt in range(_ROUNDS):
+        starts = [
+            steep_starts(
+                likelihood,
+                peaks.theta[sample],
+                sample,
+                piece(target, sample, slice(None)),
+                np.random.default_rng(attempt),
+            )
+            for sample in which.tolist()
+        ]
+        owners, before = which.repeat([len(some) for some in starts]), peaks.merit
+        others = climb(likelihood, np.vstack(starts), owners)
+        # The steepest peaks are too far off for one climb.
+        late = (others.outcome >= Outcome.UNBOUNDED) & (others.value > before[owners])
+        if late.any():
+            others.put(late, climb(likelihood, others.theta[late], owners[late]))
+        highest = np.lexsort([-np.nan_to_num(others.merit, nan=-np.inf), owners])
+        peaks.put_higher(which, others.among(highest[owners.searchsorted(which)]), 1e-9)
+        if not (which := which[peaks.merit[which] > before[which]]).size:
+            return
 
 
-class _Planes:
-    """Linear predictors, each of which keeps to the targets of the rows that it is pinned to.
+class _Standing:
+    """How each row stands at each sample's peak. Arrays are samples by rows."""
 
-    Args:
-        basis: The design as rows by orthonormal columns.
-        target: The predictor that would suit each row best.
-        coefficients: A line for each plane.
-    """
-
-    def __init__(self, basis: np.ndarray, target: np.ndarray, coefficients: np.ndarray) -> None:
-        self.basis, self.target, self.coefficients = basis, target, coefficients
-        self._pins = np.zeros((len(coefficients), 0, basis.shape[1]))
-
-    def free(self, directions: np.ndarray) -> np.ndarray:
-        """The nearest unit directions that move no pinned row, or 0 where there are none."""
-        overlaps = np.vecdot(self._pins, directions[:, None])
-        directions = directions - (overlaps[..., None] * self._pins).sum(1)
-        lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-        return np.where(lengths > 1e-8, directions / lengths, 0)
-
-    def pin(self, rows: np.ndarray, directions: np.ndarray | None = None) -> None:
-        """Move each plane to its row's target: along a free direction, or by the shortest way."""
-        x = self.basis[rows]
-        shortest = self.free(x)
-        directions = shortest if directions is None else directions
-        steps = (self.target[rows] - np.vecdot(self.coefficients, x)) / np.vecdot(directions, x)
-        self.coefficients = (
-            self.coefficients + directions * np.c_[np.nan_to_num(steps, False, 0, 0, 0)]
+    def __init__(self, likelihood: Likelihood, theta: np.ndarray) -> None:
+        model, rows = likelihood.model, likelihood.rows
+        assert rows.design
+        self.likelihood, self.theta, self.X = likelihood, theta, rows.design.columns
+        self.offset = 0 if rows.offset is None else rows.offset
+        self.shared = [slot[:, None] for slot in likelihood.shared(theta, np.arange(len(theta)))]
+        self.eta = along(self.X, theta[:, : rows.p])
+        self.weights = np.broadcast_to(1 if rows.weights is None else rows.weights, self.eta.shape)
+        target = working_response(model, rows)
+        least, most = (end(target + self.offset, 1, keepdims=True) for end in (np.min, np.max))
+        reach = 1e6 * (most - least) if model.link == "identity" else 30
+        below, ideal, above = (
+            self._values(eta) for eta in (least - reach, target + self.offset, most + reach)
         )
-        self._pins = np.concatenate([self._pins, shortest[:, None]], axis=1)
+        # A response that the link cannot reach, as a log cannot one below 0, is best at its end.
+        target = np.where(below > np.fmax(ideal, above), least - 1 - self.offset, target)
+        self.target = np.where(above > np.fmax(ideal, below), most + 1 - self.offset, target)
+        best = np.fmax(ideal, limit := np.fmax(below, above))
+        self.deviance = self._weighted(np.fmax(best - self._values(self.eta + self.offset), 0))
+        self.forfeit = self._weighted(np.where(np.isnan(limit), np.inf, best - limit))
 
-    def tilt_to_nearest_row(self, directions: np.ndarray) -> None:
-        slopes, gaps = directions @ self.basis.T, self.target - self.coefficients @ self.basis.T
-        steps = np.where(abs(slopes) > 1e-9, abs(gaps / slopes), np.inf)
-        self.pin(steps.argmin(1), directions)
+    def _values(self, eta: np.ndarray) -> np.ndarray:
+        return self.likelihood.model.kernel.values(*self.likelihood.columns, eta, *self.shared)[0]
+
+    def _weighted(self, values: np.ndarray) -> np.ndarray:
+        return weighted(values, self.likelihood.rows.weights, self.eta).astype(float)
+
+    @lazy
+    def cost_of_steepness(self) -> np.ndarray:
+        """The least deviance of a curve that gives up all but a few rows, over the present one."""
+        spared = min(self.likelihood.rows.p, self.eta.shape[1] - 1)
+        forfeits = np.partition(self.forfeit, -spared - 1)[:, :-spared]
+        return forfeits.sum(1) / self.deviance.sum(1)
+
+    @lazy
+    def _pulls(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of the coefficients' information, and each row's leverage."""
+        slots = [self.eta + self.offset, *self.shared]
+        bend = _slope_and_bend(self.likelihood.model, self.likelihood.columns, slots)[1]
+        bend, X = abs(np.nan_to_num(self._weighted(bend))), self.X
+        inverse = np.linalg.pinv((X * bend[:, None]) @ X.mT, hermitian=True)
+        return inverse, bend * (X * (inverse @ X)).sum(1)
+
+    @lazy
+    def influence(self) -> np.ndarray:
+        """The most that one row has of the deviance, or half its leverage.
+
+        Outliers that are copies of one another have little each, so they count together too.
+        """
+        if self.likelihood.model.kinks:  # the peak passes through rows, which have all the leverage
+            return np.ones(len(self.eta))
+        shares = self.deviance / self.deviance.sum(1, keepdims=True)
+        outlying = shares * self.weights.sum(1, keepdims=True) > 5 * self.weights
+        together = shares.sum(1, where=outlying) / 3
+        return np.max([shares.max(1), self._pulls[1].max(1) / 2, together], 0)
+
+    def probes(self, which: np.ndarray) -> list[np.ndarray]:
+        """Starts that fit the most influential rows, and that leave them out."""
+        p, each = self.likelihood.rows.p, np.arange(len(which))
+        X = np.broadcast_to(self.X, (len(self.eta), *self.X.shape[1:]))[which]
+        inverse, leverage = (part[which] for part in self._pulls)
+        gaps, weights = (self.target - self.eta)[which], self.weights[which]
+        deviance = self.deviance[which]
+        worst, heaviest = np.argsort(-deviance)[:, :3].T, leverage.argmax(1)
+        moves = []
+        for rank, row in enumerate(worst):
+            toward = np.matvec(inverse, X[each, :, row])
+            length = gaps[each, row] / np.vecdot(toward, X[each, :, row])
+            matters = deviance[each, row] > (0.1 * deviance.sum(1) if rank else 0)
+            moves.append(toward * np.where(matters, length, np.nan)[:, None])
+        kept = weights.astype(float)
+        kept[each, worst[0]] = kept[each, heaviest] = 0
+        weighted_X = X * kept[:, None]
+        moves.append(np.matvec(np.linalg.pinv(weighted_X @ X.mT), np.matvec(weighted_X, gaps)))
+        return [np.c_[self.theta[which, :p] + move, self.theta[which, p:]] for move in moves]
