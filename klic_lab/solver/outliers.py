@@ -7,12 +7,12 @@ searched depends on that sample alone, so a fold or a resample gets what a fit t
 
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from klic_lab.lazy import lazy
 
+from .balance import resolve_flat_peaks, slope_and_bend
 from .climb import climb
 from .guesses import working_response
 from .likelihood import Likelihood
@@ -46,15 +46,9 @@ def levels_off(model: Model) -> bool:
     eta = np.r_[-far, np.linspace(-5.9, 6.1, 25), far] + 0 * y
     columns = [y, *[30 + 0 * y] * len(family.regressors), *[event] * model.censored]
     slots = [eta, *[coordinate] * len(model.shared), 0, 0, 0]
-    slope, bend = (part + 0 * eta for part in _slope_and_bend(model, columns, slots))
+    slope, bend = (part + 0 * eta for part in slope_and_bend(model, columns, slots))
     convex = (bend > 1e-6 * (1 + abs(slope)))[:, 1:-1].any(1)
     return bool((convex & (abs(slope[:, [0, -1]]) < 1e-4).any(1)).any())
-
-
-def _slope_and_bend(model: Model, columns: Any, slots: Any) -> list[np.ndarray]:
-    """Each row's first and second derivative in its predictor."""
-    kernel = (model.with_sharp_kinks if model.kinks else model).kernel
-    return kernel.each_pass(*kernel.hoisted(*columns), *slots)[1][:2]
 
 
 def through_extreme_rows(likelihood: Likelihood, peaks: Peaks) -> None:
@@ -68,6 +62,7 @@ def through_extreme_rows(likelihood: Likelihood, peaks: Peaks) -> None:
     searched = np.flatnonzero(contested)
     for first in range(0, len(searched), _TOGETHER):
         _search(likelihood, peaks, searched[first : first + _TOGETHER], standing.target)
+    resolve_flat_peaks(likelihood, peaks)
 
 
 def _has_rival(
@@ -140,32 +135,39 @@ class _Standing:
 
     @lazy
     def cost_of_steepness(self) -> np.ndarray:
-        """The least deviance of a curve that gives up all but a few rows, over the present one."""
-        spared = min(self.likelihood.rows.p, self.eta.shape[1] - 1)
-        forfeits = np.partition(self.forfeit, -spared - 1)[:, :-spared]
+        """The least deviance of a curve that gives up nearly every row, over the present one.
+
+        It may keep as many rows as it has coefficients, and any crowd of outliers.
+        """
+        forfeits = np.where(self._crowd, 0, self.forfeit)
+        for _ in range(self.likelihood.rows.p):  # a row's copies go with it
+            largest = forfeits.max(1, keepdims=True)
+            forfeits[(forfeits == largest) & (largest < np.inf)] = 0
         return forfeits.sum(1) / self.deviance.sum(1)
+
+    @lazy
+    def _crowd(self) -> np.ndarray:
+        """The outliers, if they have most of the deviance. As copies, they have little each."""
+        total = self.deviance.sum(1, keepdims=True)
+        outlying = self.deviance * self.weights.sum(1, keepdims=True) > 5 * self.weights * total
+        return outlying & (self.deviance.sum(1, where=outlying, keepdims=True) > 0.6 * total)
 
     @lazy
     def _pulls(self) -> tuple[np.ndarray, np.ndarray]:
         """The inverse of the coefficients' information, and each row's leverage."""
         slots = [self.eta + self.offset, *self.shared]
-        bend = _slope_and_bend(self.likelihood.model, self.likelihood.columns, slots)[1]
+        bend = slope_and_bend(self.likelihood.model, self.likelihood.columns, slots)[1]
         bend, X = abs(np.nan_to_num(self._weighted(bend))), self.X
         inverse = np.linalg.pinv((X * bend[:, None]) @ X.mT, hermitian=True)
         return inverse, bend * (X * (inverse @ X)).sum(1)
 
     @lazy
     def influence(self) -> np.ndarray:
-        """The most that one row has of the deviance, or half its leverage.
-
-        Outliers that are copies of one another have little each, so they count together too.
-        """
+        """The most that one row has of the deviance, or half its leverage; 1 for a crowd."""
         if self.likelihood.model.kinks:  # the peak passes through rows, which have all the leverage
             return np.ones(len(self.eta))
-        shares = self.deviance / self.deviance.sum(1, keepdims=True)
-        outlying = shares * self.weights.sum(1, keepdims=True) > 5 * self.weights
-        together = shares.sum(1, where=outlying) / 3
-        return np.max([shares.max(1), self._pulls[1].max(1) / 2, together], 0)
+        share = self.deviance.max(1) / self.deviance.sum(1)
+        return np.max([share, self._pulls[1].max(1) / 2, self._crowd.any(1)], 0)
 
     def probes(self, which: np.ndarray) -> list[np.ndarray]:
         """Starts that fit the most influential rows, and that leave them out."""

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import optimize
+from scipy import optimize, special
 
 import klic_lab as kl
 from klic_lab.solver.model import model_of
@@ -25,6 +25,7 @@ RESIDUALS = {
     kl.InverseGaussian: lambda y, eta: (y * np.exp(-eta) - 1) / np.sqrt(y),
 }
 RESIDUALS[OWN_WALD] = RESIDUALS[kl.InverseGaussian]
+STEP_SEEDS = range(12)
 
 
 def contaminated(family, seed, n=14):
@@ -101,3 +102,84 @@ def test_refits_reach_the_peaks_that_fresh_fits_do():
     np.testing.assert_allclose(
         kl.fit(kl.Normal, y, X, link="log").refit(weights=kept).loglik, fresh
     )
+
+
+def test_outliers_that_are_copies_of_one_another_are_seen():
+    X, y = contaminated(kl.Normal, 36)
+    once = kl.fit(kl.Normal, y, X, link="log")
+    copied = kl.fit(kl.Normal, y.repeat(12), X.repeat(12, 0), link="log")
+    assert copied.loglik / 12 == pytest.approx(once.loglik, abs=1e-7)
+
+
+def shares_with_outliers(seed, n=15):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.ones(n), rng.normal(size=(n, 2))]
+    y = special.expit(X @ [0, 1.5, -1]) + rng.normal(0, 0.1, n)
+    y[:2] += rng.normal(0, 2, 2)
+    return X, y
+
+
+def least_squares_of_a_step(X, y):
+    """Every step passes between rows, so some step as good passes through two of them."""
+    least = np.inf
+    for pair in map(list, combinations(range(len(y)), 2)):
+        for side in (X @ np.cross(*X[pair]) > 0, X @ np.cross(*X[pair]) < 0):
+            means = 1.0 * side
+            means[pair] = y[pair].clip(0, 1)
+            least = min(least, np.square(y - means).sum())
+    return least
+
+
+def test_no_peak_is_reported_below_a_step():
+    refused = 0
+    for seed in STEP_SEEDS:
+        X, y = shares_with_outliers(seed)
+        step = least_squares_of_a_step(X, y)
+        try:
+            fit = kl.fit(kl.Normal, y, X, link="logit")
+        except kl.KlicError as error:
+            assert error.cause == "separation"
+            start = np.linalg.lstsq(X, 4 * y - 2)[0]
+            smooth = optimize.least_squares(lambda b, X=X, y=y: y - special.expit(X @ b), start)
+            assert 2 * smooth.cost > step - 1e-7
+            refused += 1
+        else:
+            assert np.square(y - fit.predict()).sum() < step
+    assert 0 < refused < len(STEP_SEEDS)
+
+
+@pytest.mark.parametrize("outlier", [1e6, 1e9])
+def test_a_peak_so_steep_that_it_looks_flat(outlier):
+    z, y = np.arange(12.0), np.r_[np.linspace(1, 2, 11), outlier]
+    fit = kl.fit(kl.Normal, y, np.c_[np.ones(12), z], link="log")
+
+    def score(slope):  # of the curve through the outlier
+        means = outlier * np.exp(slope * (z - 11))
+        return ((y - means) * means) @ (z - 11)
+
+    slope = optimize.brentq(score, np.log(outlier / 4), np.log(outlier), xtol=1e-13)
+    assert fit.params.iloc[1] == pytest.approx(slope, 1e-8)
+    # Only the last two rows bear on it, and the outlier pins the curve's height.
+    error = fit.params["sd"] / y[10]
+    assert fit.standard_errors("model").iloc[1] == pytest.approx(error, 1e-3)
+    kept = np.arange(12) != np.c_[[0, 11]]
+    fresh = [kl.fit(kl.Normal, y[k], np.c_[np.ones(11), z[k]], link="log").loglik for k in kept]
+    np.testing.assert_allclose(fit.refit(weights=kept).loglik, fresh)
+
+
+def test_a_resample_gets_a_peak_that_no_other_has():
+    # Each hides all but one outlier, and has the steep curve through that one.
+    rng, count = np.random.default_rng(1), 60
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    Z = np.r_[np.c_[np.cos(angles), np.sin(angles)], rng.uniform(-0.65, 0.65, (40, 2))]
+    X, y = np.c_[np.ones(len(Z)), Z], np.r_[np.full(count, 0.002), rng.wald(3, 20, 40)]
+    kept = np.c_[np.eye(count, dtype=bool), np.ones((count, 40), bool)][::4]
+    refits = kl.fit(kl.InverseGaussian, y, X).refit(weights=kept)
+    fresh = [kl.fit(kl.InverseGaussian, y[rows], X[rows]).loglik for rows in kept]
+    np.testing.assert_allclose(refits.loglik, fresh)
+
+
+def test_clean_folds_need_no_search(monkeypatch):
+    fit = kl.fit(kl.Normal, "foodexp ~ income", data=kl.datasets.engel(), link="log")
+    monkeypatch.setattr("klic_lab.solver.outliers.steep_starts", pytest.fail)
+    assert np.isfinite(kl.cross_validate(fit).loglik)

@@ -9,10 +9,12 @@ from klic_lab.data.reading import read
 from klic_lab.errors import KlicError
 from klic_lab.families.family import Family
 from klic_lab.limits import errors_cost
+from klic_lab.solver.balance import with_balanced_design
 from klic_lab.solver.cost import fit_cost, is_quick
 from klic_lab.solver.guesses import coordinates_of
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.model import Model, model_of
+from klic_lab.solver.outliers import levels_off
 
 from .refusals import check_enough, check_estimate, check_support, checked_design
 from .result import Fit
@@ -111,5 +113,7 @@ def _solved(
         values = parameter_values(start, seen.parameter_names(model), "start")
         point = coordinates_of(model, rows, values)
     estimates = estimate(model, rows, point, nearest=start is not None)
+    if levels_off(model):
+        estimates = with_balanced_design(estimates)
     check_estimate(estimates, seen)
     return Fit(family, seen, estimates)

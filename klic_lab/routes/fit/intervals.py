@@ -78,7 +78,9 @@ class Margins:
         lower[np.isnan(halves[0]).any(0)] = upper[np.isnan(halves[1]).any(0)] = np.nan
         se = np.broadcast_to(self.se, len(estimate))
         table = pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper})
-        return table.rename_axis(columns="jackknife t" if self.errors == "jackknife" else None)
+        # This prints in the table's corner, where brackets keep it from passing for a heading.
+        note = "(errors: jackknife, t)" if self.errors == "jackknife" else None
+        return table.rename_axis(columns=note)
 
 
 @np.errstate(all="ignore")

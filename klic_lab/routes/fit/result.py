@@ -214,7 +214,9 @@ class Fit(Maximum, RobustErrors):
             band = Band(self, self.estimates, seen, Beyond(time), errors)
             estimates = pd.DataFrame({"estimate": band.estimate}, seen.labels)
             tables[time] = estimates if level is None else band.table(level)
-        table = pd.concat(tables, names=["time"])
+        table = pd.concat(
+            tables, names=["time", *(name or "row" for name in estimates.index.names)]
+        )
         return table if varies else table.droplevel(1)
 
     def marginal_effects(

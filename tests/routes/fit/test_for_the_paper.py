@@ -102,6 +102,7 @@ def test_survival_of_an_exponential_takes_the_limits_of_its_scale():
 def test_survival_in_a_regression_is_by_time_and_row():
     fit = kl.fit(kl.Weibull, "weeks ~ treated", data=GEHAN, event="event")
     b, table = fit.params, fit.survival([10, 20], {"treated": [0, 1]})
+    assert table.index.names == ["time", "row"]
     by_delta = fit.delta(lambda b: np.exp(-((20 / np.exp(b.iloc[0] + b.iloc[1])) ** b["shape"])))
     assert table.loc[(10, 0), "estimate"] == pytest.approx(
         stats.weibull_min(b["shape"], scale=np.exp(b.iloc[0])).sf(10)
