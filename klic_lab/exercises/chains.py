@@ -21,6 +21,10 @@ from .encoding import decode
 from .numbers import Malformed
 from .questions import Question, Status, Undecided
 
+# Checks are slow, and every student has a copy of the question, with the same answer and slips.
+_checked: dict[str, CheckedDerivation] = {}
+_alike: dict[tuple[int, sp.Basic], bool] = {}  # by the id of one of those, and another result
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Chain(Question):
@@ -49,10 +53,6 @@ class Chain(Question):
     def opening(self) -> list[Any]:
         """``start`` as a list of lines."""
         return _lines(self.start)
-
-    @cached_property
-    def _checked(self) -> dict[tuple, CheckedDerivation]:
-        return {}
 
     def compare(self, given: Any) -> tuple[Status, str]:
         chain, model = self._follow(given), self._follow(self.reference)
@@ -103,16 +103,15 @@ class Chain(Question):
                 own = own[1:]
             if not own:
                 raise Malformed("Go on from the lines that the question gives.")
-            if own not in self._checked:
-                self._checked[own] = check_derivation(
-                    [*self.opening, *own],
-                    self.domain,
-                    solve_for=self.solve_for,
-                    symbols=self.symbols,
+            lines = [*self.opening, *own]
+            key = sp.srepr((lines, dict(self.domain or {}), self.solve_for, list(self.symbols)))
+            if key not in _checked:
+                _checked[key] = check_derivation(
+                    lines, self.domain, solve_for=self.solve_for, symbols=self.symbols
                 )
         except KlicError as error:
             raise Malformed(str(error)) from None
-        return self._checked[own]
+        return _checked[key]
 
     def _too_short(self, chain: CheckedDerivation) -> str | None:
         if len(set(chain.typeset[len(self.opening) :])) < self.steps:
@@ -134,9 +133,12 @@ class Chain(Question):
                 return any(all(map(same, wanted.args, pair)) for pair in sides)
             if not isinstance(found, sp.Expr):
                 return False
-            return bool(decide(_unhatted(wanted), _unhatted(found), self.domain, context, False))
+            wanted, found = _unhatted(wanted), _unhatted(found)
+            return wanted == found or bool(decide(wanted, found, self.domain, context, False))
 
-        return same(model.result, chain.result)
+        if (pair := (id(model), chain.result)) not in _alike:
+            _alike[pair] = same(model.result, chain.result)
+        return _alike[pair]
 
     def _is_unfinished(self, model: CheckedDerivation, chain: CheckedDerivation) -> bool:
         """Every line equals the answer, the first too, so the last must also look like it."""

@@ -99,6 +99,8 @@ class Course:
                     future.result()
             except BaseException:
                 self.runner.stop.set()
+                for judge in self.judges.values():
+                    judge.close()
                 pool.shutdown(cancel_futures=True)
                 raise
         return [future.result() for future in futures]

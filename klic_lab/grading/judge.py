@@ -1,4 +1,4 @@
-"""Judges stated answers outside the sandbox, in a process that alone holds the bank.
+"""Judges stated answers outside the sandbox, in processes that alone hold the bank.
 
 An answer is data, but a hostile formula can take any time or memory to evaluate. So the judge has
 limits of its own, and is started again if an answer breaks them.
@@ -8,6 +8,7 @@ import contextlib
 import gc
 import json
 import os
+import queue
 import resource
 import signal
 import subprocess
@@ -28,6 +29,7 @@ from klic_lab.grading.notebooks import digest, printable
 
 SECONDS = 60.0  # of processor time for one answer, so that a busy machine changes no mark
 MEMORY = 2**31
+PATIENCE = 1.0  # seconds to wait for a busy process, since another takes about as long to start
 PRACTICE_NUMBERS = (
     "That is the answer for the practice numbers. Use the numbers that your id gives."
 )
@@ -48,8 +50,9 @@ class Judge:
     def __init__(self, source: str, bank: Path | None, memory: dict[str, Any]) -> None:
         self.memory = memory
         self._command = [sys.executable, "-P", "-m", __name__, source, str(bank or "")]
-        self._process: subprocess.Popen | None = None
-        self._turn = threading.Lock()
+        self._processes: list[subprocess.Popen] = []
+        self._idle: queue.LifoQueue[subprocess.Popen] = queue.LifoQueue()
+        self._starting, self._closed = threading.Lock(), False
 
     def handout(self) -> Handout:
         """The questions' forms, which is all of them that the sandbox sees."""
@@ -68,17 +71,40 @@ class Judge:
         return self._ask("fits", name, stated, students).get("value", [])
 
     def close(self) -> None:
-        if process := self._process:
+        """End every process. Whoever still waits for a verdict is interrupted."""
+        with self._starting:
+            self._closed = True
+        for process in self._processes:
             process.kill()
-            with contextlib.suppress(BrokenPipeError), process:
-                self._process = None
+        with contextlib.suppress(queue.Empty):
+            while True:
+                _wait_for(self._idle.get_nowait())
 
     def _ask(self, *request: Any) -> dict[str, Any]:
         key = digest(*request)
-        with self._turn:
-            if key in self.memory:
-                return self.memory[key]
-            process = self._process = self._process or subprocess.Popen(
+        if key in self.memory:
+            return self.memory[key]
+        process = self._free_process()
+        assert process.stdin and process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps([SECONDS, *request]), file=process.stdin, flush=True)
+        if line := process.stdout.readline():
+            self._idle.put(process)
+            reply = json.loads(line)
+            return reply if "error" in reply else self.memory.setdefault(key, reply)
+        if _wait_for(process) == -signal.SIGPROF:
+            return self.memory.setdefault(key, {"error": "The answer takes too long to judge."})
+        if self._closed:
+            raise KeyboardInterrupt
+        return {"error": "The judge stopped without a verdict."}
+
+    def _free_process(self) -> subprocess.Popen:
+        with contextlib.suppress(queue.Empty):
+            return self._idle.get(timeout=PATIENCE if self._processes else 0)
+        with self._starting:
+            if self._closed:
+                raise KeyboardInterrupt
+            process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -87,17 +113,15 @@ class Judge:
                 text=True,
                 start_new_session=True,
             )
-            assert process.stdin and process.stdout
-            with contextlib.suppress(BrokenPipeError):
-                print(json.dumps([SECONDS, *request]), file=process.stdin, flush=True)
-            if line := process.stdout.readline():
-                reply = json.loads(line)
-                return reply if "error" in reply else self.memory.setdefault(key, reply)
-            out_of_time = process.wait() == -signal.SIGPROF
-            self.close()
-            if out_of_time:
-                return self.memory.setdefault(key, {"error": "The answer takes too long to judge."})
-            return {"error": "The judge stopped without a verdict."}
+            self._processes.append(process)
+            return process
+
+
+def _wait_for(process: subprocess.Popen) -> int:
+    """Close the pipes of a process that is ending, and give its exit status."""
+    with contextlib.suppress(BrokenPipeError), process:
+        pass
+    return process.wait()
 
 
 class Bench:

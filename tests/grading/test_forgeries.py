@@ -1,6 +1,9 @@
 """A class for credit, graded once: what forgers try, and what honest students do by accident."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -178,6 +181,21 @@ def test_copying_is_flagged_with_both_names(room):
     assert "(centre) that are right for the numbers of bo" in room.grades["copies bo"]["notes"]
     totals = [room.grades[student]["total"] for student in ("ann", "bo", "copies bo")]
     assert totals == ["15", "15", "14"]
+
+
+def test_a_stalled_judge_holds_up_nobody_and_stops_on_request(room):
+    bank = room.master.with_name("bank.py")
+    stalling = json.dumps({"answer": [{"formula": tower(4)}, 1]})
+    with ThreadPoolExecutor() as pool, closing(judge.Judge("hw1", bank, {})) as bench:
+        bench.handout()
+        stalled = pool.submit(bench.rule, "centre", stalling, "ann", 0)
+        while not bench._idle.empty():
+            time.sleep(0.01)
+        assert bench.rule("centre", '{"answer": [-1, -1]}', "bo", 0).status == "wrong"
+        assert not stalled.done()
+        bench.close()
+        assert isinstance(stalled.exception(), KeyboardInterrupt)
+    assert all(process.returncode is not None for process in bench._processes)
 
 
 def test_a_rerun_starts_no_judge(room, monkeypatch):
