@@ -23,6 +23,7 @@ from .breakpoints import moving_breakpoints
 from .joint import Joint
 
 _ROW = "row number"  # a column that no regressor can be named
+_MOST_POINTS = 60
 _TRACE = 3e-10  # an entry of I that is this small beside the diagonal is an error of quadrature
 
 
@@ -69,8 +70,24 @@ class ExpectedLoglik:
         self._hessians, self._products = 1 + self.k + np.arange(self.k**2 + self.k).reshape(2, -1)
 
     def __call__(self, theta: np.ndarray, which: np.ndarray) -> Taylor:
+        if len(self.known) > _MOST_POINTS:  # Newton's method needs a few, unless rounding leads it
+            raise self.unsettled()
         kl, score, I, *_ = map(np.array, zip(*map(self.at, theta), strict=True))
         return Taylor(-kl, score, -I, 1e-10 * (1 + np.abs(kl)))
+
+    def unsettled(self) -> KlicError:
+        """The error for a climb that does not end."""
+        name, truth = self.model.family.name, self.joint.response
+        return KlicError(
+            "no_convergence",
+            f"The search for the member of {name} closest to {truth} did not settle.{self.advice}",
+        )
+
+    @property
+    def advice(self) -> str:
+        """What to try where rounding is the obstacle, as a sentence to append."""
+        what = "a regressor" if self.joint.design else "the truth"
+        return f" If {what} is far from zero, centre it."
 
     def at(self, theta: np.ndarray) -> Moments:
         """The moments at a point."""

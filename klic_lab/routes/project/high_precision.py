@@ -61,7 +61,7 @@ def in_high_precision(
 ) -> Iterator[tuple[Projection, float]]:
     """The peak near some parameters and its error, if it is found."""
     opinions = [Precise(model, joint) for joint in joints]
-    theta, found = opinions[0].coordinates(start), []
+    theta, found = opinions[0].coordinates(start), list[Projection]()
     for precise in opinions:
         peak = precise.climb(theta, np.ones(len(theta), bool))
         if not (peak and (result := precise.projection(*peak))):

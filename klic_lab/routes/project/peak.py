@@ -108,7 +108,7 @@ def at_limit(expected: ExpectedLoglik, peak: Estimates) -> Estimates:
             return moved_to(expected, peak, theta)
         before = now
         theta = theta + way * np.where(expected.model.bounded, 3, 19 * abs(theta))
-    raise _unsettled(expected)
+    raise expected.unsettled()
 
 
 def moved_to(expected: ExpectedLoglik, peak: Estimates, theta: Any = None) -> Estimates:
@@ -235,18 +235,12 @@ def _failure(expected: ExpectedLoglik, peak: Estimates) -> KlicError:
             "no variance, so the usual theory does not apply.",
         )
     if status == "not_unique":
-        return _not_unique(expected, f"to within rounding, a whole range through {_point(peak)}")
+        flat = _not_unique(expected, f"to within rounding, a whole range through {_point(peak)}")
+        return KlicError("not_unique", f"{flat}{expected.advice if expected.joint.design else ''}")
     if status == "unbounded":
         return KlicError(
             "unbounded",
             f"The mean log-likelihood of {name} under {truth} has no upper bound: the model can "
             "put a spike on a value that has positive probability.",
         )
-    return _unsettled(expected)
-
-
-def _unsettled(expected: ExpectedLoglik) -> KlicError:
-    name, truth = expected.model.family.name, expected.joint.response
-    return KlicError(
-        "no_convergence", f"The search for the member of {name} closest to {truth} did not settle."
-    )
+    return expected.unsettled()

@@ -74,7 +74,7 @@ def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
                 break
     if isinstance(best, Projection) and least <= _ENOUGH:
         return best
-    raise best if isinstance(best, KlicError) else _imprecise(family, joints[0], least)
+    raise best if isinstance(best, KlicError) else _imprecise(expected, least)
 
 
 def _attempts(
@@ -146,14 +146,13 @@ def _in_floats(expected: ExpectedLoglik, candidates: list[Estimates]) -> Project
     return result
 
 
-def _imprecise(family: Family, joint: Joint, error: float) -> KlicError:
+def _imprecise(expected: ExpectedLoglik, error: float) -> KlicError:
     digits = f", only to about {int(-np.log10(error))}" if error < 0.1 else ""
-    advice = "Centre and scale the regressors" if joint.design else "Subtract a constant first"
     return KlicError(
         "no_convergence",
-        f"The {family.name} closest to {joint.response} cannot be found to eight digits{digits}: "
-        "the results magnify the last digits of the integrals, as they do where I is nearly "
-        f"singular or a far tail matters. {advice} if the values are far from zero, or try derive.",
+        f"The {expected.model.family.name} closest to {expected.joint.response} cannot be found to "
+        f"eight digits{digits}: the results magnify the last digits of the integrals, as they do "
+        f"where I is nearly singular or a far tail matters.{expected.advice}",
     )
 
 
