@@ -23,8 +23,8 @@ from .steep_curves import steep_starts
 from .sums import along, weighted
 
 _INFLUENTIAL = 0.2  # in simulations, every sample with a higher peak had a row of twice this
-# A steep curve is sought if its cost is below these; in simulations none won at more than 1.2.
-_ROOM, _ROOM_WITH_OUTLIER = 1.15, 1.5
+# A steep curve is sought if its cost is below these; in simulations none won at more than 1.6.
+_ROOM, _ROOM_WITH_OUTLIER = 1.15, 2
 _ROUNDS = 3
 _TOGETHER = 16  # samples whose curves are climbed in one batch
 
