@@ -1,6 +1,9 @@
 format: jb-book
 root: book/index
 parts:
+  - caption: null  # so that it stands under the home page, and is left out of the PDF
+    chapters:
+      - file: book/workbench
   - caption: What a wrong model estimates
     numbered: 3
     chapters:

@@ -90,13 +90,19 @@ class Steps(tuple[Step, ...]):
     def as_shown(self) -> Iterable[Step]:
         """The steps with names for their integrals and sums, and a step "where" for new names."""
         names: dict[sp.Basic, sp.Symbol] = {}
+        known: dict[sp.Basic, sp.Symbol] = {}
         for words, lines in self:
-            found = (part for line in lines for part in _totals(line.formula) if self.abbreviate)
-            new = [part for part in dict.fromkeys(found) if part not in names]
-            names |= {part: sp.Symbol(f"A_{i}") for i, part in enumerate(new, len(names) + 1)}
+            new = []
+            for part in (t for line in lines if self.abbreviate for t in _totals(line.formula)):
+                # Integrals that differ only in the letter of their variable share a name.
+                if (key := part.as_dummy()) not in known:
+                    known[key] = sp.Symbol(f"A_{len(known) + 1}")
+                    inner = part.func(part.function.xreplace(names), *part.limits)
+                    new.append(Line(known[key].name, inner))
+                names[part] = known[key]
             yield Step(words, tuple(Line(n, formula.xreplace(names)) for n, formula in lines))
             if new:
-                yield Step("where", tuple(Line(names[part].name, part) for part in new))
+                yield Step("where", tuple(new))
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -177,7 +183,8 @@ def _broken(formula: sp.Basic, widest: float) -> str:
     if total != formula:
         multiple = sp.Mul(*(factor for factor in formula.args if factor != total))
         front = rf"\left({tex(multiple)}\right)" if multiple.is_Add else tex(multiple)
-        rows[0], rows[-1] = r"\times \Big[" + rows[0], rows[-1] + r"\Big]"
+        rows[0] = r"\times \Big[" + rows[0]
+        rows[-1] += r"\Big]"
         rows.insert(0, front)
     return r"\begin{aligned}[t] &" + r" \\ &".join(rows) + r"\end{aligned}"
 

@@ -17,6 +17,7 @@ MODULES = (
     "references",
     "source",
     "wheel",
+    "workbench",
 )
 
 

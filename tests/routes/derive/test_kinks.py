@@ -140,3 +140,5 @@ def test_a_kink_may_be_measured_from_a_constant_that_is_itself_an_integral_over_
     truth = kl.Gumbel(0.4, 2)
     exact, numerical = kl.derive(kl.Laplace, truth).evaluate(), kl.project(kl.Laplace, truth)
     assert exact.sandwich == pytest.approx(numerical.sandwich, rel=1e-6)
+    # That integral is met again under another letter, and inside others, yet is written once.
+    assert repr(kl.derive(kl.Laplace, truth)).count("Integral") == 2
