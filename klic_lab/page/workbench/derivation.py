@@ -64,7 +64,10 @@ def _outcome(choice: Choice) -> tuple[str, str, Steps]:
         status = "needs SciPy" if error.cause in _NO_FORMULA else "refused"
         return status, for_page(str(error)), Steps([])
     if d.equations:
-        message = "The steps end in equations that have no closed form, and need not have a root."
+        message = (
+            "The steps rest on equations with no closed form, and hold if the best fit lies inside "
+            "the family and not at an edge."
+        )
         return "needs SciPy", message, steps
     return "derived", f"Derived in {len(steps)} steps.", steps
 

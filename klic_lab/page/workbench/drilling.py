@@ -10,7 +10,6 @@ from klic_lab.exercises.lab import numbered_hints
 from klic_lab.page import typed
 from klic_lab.page.answers import feedback, unread
 from klic_lab.page.markup import tree
-from klic_lab.routes.derive.derivation import derive
 from klic_lab.symbolic.printers import tex
 
 from .choice import read_choice, read_density
@@ -22,7 +21,7 @@ from .wording import for_page, math, named, written_out
 def drill(number: str) -> dict[str, Any]:
     """The pair with this number: its ``statement``, each question's ``hints``, and ``working``."""
     (model, fields), exercise = pair_numbered(_whole(number)), exercise_numbered(number)
-    truth = exercise.d.truth
+    truth = exercise.truth
     mean, variance = (math(tex(moment)) for moment in (truth.mean(), truth.variance()))
     statement = (
         f"**The model** is {model.name}: {written_out(read_density(fields, 'model'))}.\n\n"
@@ -48,7 +47,7 @@ def judge_drill(number: str, question: str, answer: str) -> dict[str, Any]:
 def exercise_numbered(number: str) -> Exercise:
     """The derivation of a pair, with what the drill makes of it."""
     _, fields = pair_numbered(_whole(number))
-    return Exercise.on(derive(*read_choice(fields).built()))
+    return Exercise.on(*read_choice(fields).built())
 
 
 def _whole(number: str) -> int:

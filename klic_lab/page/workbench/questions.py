@@ -13,7 +13,9 @@ from klic_lab.errors import KlicError
 from klic_lab.exercises.formulas import Expression
 from klic_lab.exercises.numbers import is_close
 from klic_lab.exercises.questions import Status
-from klic_lab.routes.derive.derivation import Derivation
+from klic_lab.families.family import Family
+from klic_lab.families.member import Member
+from klic_lab.routes.derive.derivation import Derivation, derive
 from klic_lab.routes.derive.moments import moments
 from klic_lab.symbolic.printers import tex
 
@@ -56,17 +58,19 @@ class Exercise:
     """A derivation whose score is ``slope`` times a statistic T of x, plus a constant."""
 
     d: Derivation
+    truth: Member
     slope: sp.Expr
     T: sp.Expr
     mean: sp.Expr
     variance: sp.Expr
 
     @staticmethod
-    def on(d: Derivation) -> "Exercise":
+    def on(model: Family, truth: Member) -> "Exercise":
+        d = derive(model, truth)
         varying = sp.expand(d.score[0]).as_independent(X, as_Add=True)[1]
         slope, T = varying.factor().as_independent(X)
-        of_T = moments(d.truth, T.xreplace({X: d.truth.x}))
-        return Exercise(d, slope, T, of_T.mean, of_T.variance)
+        of_T = moments(truth, T.xreplace({X: truth.x}))
+        return Exercise(d, truth, slope, T, of_T.mean, of_T.variance)
 
     @property
     def T_in_tex(self) -> str:
@@ -168,15 +172,17 @@ def _slips(exercise: Exercise) -> dict[str, dict[str, sp.Expr]]:
         f"That is the variance of {T}. The score is {T} times a constant.": exercise.variance,
         "A constant comes out of a variance squared.": abs(slope) * exercise.variance,
     }
-    theta[f"That is the truth's mean, but the score calls for the mean of {T}."] = d.truth.mean()
-    for name, own in d.truth.values.items():
+    theta[f"That is the truth's mean, but the score calls for the mean of {T}."] = (
+        exercise.truth.mean()
+    )
+    for name, own in exercise.truth.values.items():
         theta[f"That is the truth's own {name}. Find the θ at which the mean score is zero."] = own
         put_in = rf"That has the truth's {name} for θ. Put in $\theta_g$."
         curvature[put_in] = fisher.subs(THETA, own)
         noise[put_in] = exercise.slope.subs(THETA, own) ** 2 * exercise.variance
     if exercise.T == X**2:
         theta["That is the truth's variance. The score calls for its second moment."] = (
-            d.truth.variance()
+            exercise.truth.variance()
         )
         theta[r"That is the square root of $\theta_g$. Does the density hold θ or θ²?"] = sp.sqrt(
             best

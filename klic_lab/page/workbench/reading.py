@@ -54,7 +54,8 @@ def words_in(text: str) -> list[str]:
 
 def parameters(text: str) -> tuple[dict[sp.Symbol, sp.Interval], dict[sp.Symbol, sp.Expr]]:
     """The ranges and the values that are given in a text such as "0 < p < 1, μ real, k = 2"."""
-    ranges, values = {}, {}
+    ranges: dict[sp.Symbol, sp.Interval] = {}
+    values = {}
     for relation in _relations(text, "parameters", words_in(text)):
         if relation.func is sp.Eq and relation.lhs.is_Symbol and _is_real_number(relation.rhs):
             values[relation.lhs] = relation.rhs

@@ -81,7 +81,7 @@ def _values_of(low: sp.Expr, high: sp.Expr, discrete: bool) -> str:
 
 
 def _between(
-    symbol: sp.Symbol, low: sp.Expr, high: sp.Expr, closed: Iterable[bool] = (0, 0)
+    symbol: sp.Symbol, low: sp.Expr, high: sp.Expr, closed: Iterable[bool] = (False, False)
 ) -> str:
     """A range in TeX."""
     below, above = (r"\le" if is_closed else r"\lt" for is_closed in closed)
