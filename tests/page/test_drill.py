@@ -9,7 +9,7 @@ from scipy import optimize, stats
 
 from klic_lab import KlicError
 from klic_lab.page.workbench import drill, judge_drill
-from klic_lab.page.workbench.drilling import exercise_numbered
+from klic_lab.page.workbench.drilling import exercise_numbered, questions_numbered
 from klic_lab.page.workbench.pairs import FIGURES, PAIRS, pair_numbered
 from tests.page.trees import formulas, words
 
@@ -71,7 +71,7 @@ def test_answers_agree_with_quadrature(model, truth):
 
 @pytest.mark.parametrize("number", range(0, len(PAIRS), 5))
 def test_the_answer_is_accepted_and_each_slip_earns_its_own_message(number):
-    for name, question in exercise_numbered(str(number)).questions.items():
+    for name, question in questions_numbered(str(number)).items():
         assert judge_drill(str(number), name, str(question.answer))["status"] == "right"
         assert len(question.slips) >= (name != "theta") * 3
         for message, slip in question.slips.items():
@@ -113,7 +113,8 @@ def test_a_number_may_be_rounded_to_four_digits():
     number = number_of("a Laplace", "Normal 0 s", in_letters=False)
     right = stats.halfnorm(scale=int(pair_numbered(int(number))[1]["truth.sd"])).mean()
     assert judge_drill(number, "theta", f"{right:.4g}")["status"] == "right"
-    assert judge_drill(number, "theta", f"{1.01 * right:.4g}")["status"] == "wrong"
+    assert judge_drill(number, "theta", f"{right:.4g}".replace(".", ","))["status"] == "right"
+    assert "more digits" in words(judge_drill(number, "theta", f"{1.01 * right:.4g}")["verdict"])
 
 
 def test_hints_and_working_follow_the_pair():

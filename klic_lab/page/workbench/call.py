@@ -80,10 +80,8 @@ def _arguments(side: Side) -> str:
 
 def _python(value: sp.Basic) -> str:
     """Every name but a symbol's, which the printer marks with @, is one of SymPy's."""
-    text = re.sub(
-        r"(?<![@\w.])(?!True\b)(?=[A-Za-z])", "sp.", _Printer({"full_prec": False}).doprint(value)
-    )
-    return text.replace("@", "")
+    text = _Printer({"full_prec": False}).doprint(value)
+    return re.sub(r"(?<![@\w.])(?!True\b)(?=[A-Za-z])", "sp.", text).replace("@", "")
 
 
 class _Printer(StrPrinter):

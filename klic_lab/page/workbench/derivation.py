@@ -74,12 +74,13 @@ def _outcome(choice: Choice) -> tuple[str, str, Steps]:
 
 def _in_usual_letters(choice: Choice) -> tuple[str, Steps]:
     """Equations with numbers in them would have to be solved, but those with letters can stand."""
-    message = "No closed form is found for this pair."
     if not isinstance(choice.truth.source, Density):
         truth = read_side({"truth": choice.truth.family.name}, "truth")
-        if truth != choice.truth and (steps := _outcome(Choice(choice.model, truth))[2]):
-            return f"{message} The steps are given with letters for the truth's numbers.", steps
-    return message, Steps([])
+        if truth != choice.truth:
+            _, message, steps = _outcome(Choice(choice.model, truth))
+            if steps:
+                return f"Here letters stand for the truth's numbers. {message}", steps
+    return "No closed form is found for this pair.", Steps([])
 
 
 def _in_decimals(d: Derivation) -> list[Step]:

@@ -13,8 +13,9 @@ from klic_lab.page.markup import tree
 from klic_lab.symbolic.printers import tex
 
 from .choice import read_choice, read_density
+from .exercise import Exercise
 from .pairs import pair_numbered
-from .questions import Exercise
+from .questions import Quantity, questions_on
 from .wording import for_page, math, named, written_out
 
 
@@ -34,7 +35,7 @@ def drill(number: str) -> dict[str, Any]:
 
 def judge_drill(number: str, question: str, answer: str) -> dict[str, Any]:
     """The verdict on an answer to ``theta``, ``I`` or ``J``, as an exercise's box is given it."""
-    asked = exercise_numbered(number).questions[question]
+    asked = questions_numbered(number)[question]
     text = typed.number(typed.formula(answer.rpartition("=")[2]))  # as in "I = 0,25"
     try:
         reading = as_typed(text, asked.known) if text else ""
@@ -48,6 +49,12 @@ def exercise_numbered(number: str) -> Exercise:
     """The derivation of a pair, with what the drill makes of it."""
     _, fields = pair_numbered(_whole(number))
     return Exercise.on(*read_choice(fields).built())
+
+
+@lru_cache(maxsize=4)
+def questions_numbered(number: str) -> dict[str, Quantity]:
+    """Its questions, whose slips take longer to find than the pair does to show."""
+    return questions_on(exercise_numbered(number))
 
 
 def _whole(number: str) -> int:

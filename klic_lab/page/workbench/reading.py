@@ -16,7 +16,6 @@ from klic_lab.checker.text.rows import unwrapped
 from klic_lab.checker.text.scope import Scope
 from klic_lab.checker.text.vocabulary import CONSTANTS, JOINING_WORDS, function_named
 from klic_lab.errors import KlicError
-from klic_lab.page import typed
 from klic_lab.symbolic.symbols import REAL
 
 X, THETA = sp.symbols("x theta")
@@ -34,9 +33,7 @@ class Support(NamedTuple):
 
 def formula(text: str, role: str, names: Collection[str] = ()) -> tuple[sp.Expr, str]:
     """A formula, with decimals as fractions, and its TeX as typed. ``names`` may be symbols."""
-    ((value, typeset),) = read_together(
-        {role: typed.formula(_short(text, role))}, ["gamma", *names]
-    )
+    ((value, typeset),) = read_together({role: _short(text, role)}, ["gamma", *names])
     return _worked_out(value, role), typeset
 
 
