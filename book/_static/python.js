@@ -154,6 +154,7 @@ window.klic = (() => {
       plainTex = MathJax._.mathjax.mathjax.document(document, { InputJax, OutputJax: MathJax.startup.output });
     }
     const formula = plainTex.convert(tex, { display });
+    formula.removeAttribute("tabindex"); // A verdict can hold dozens, each a stop on the way to the next box.
     return element(display ? "div" : "span", { className: "math" }, formula);
   }
 

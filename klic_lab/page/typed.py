@@ -7,10 +7,10 @@ answer is often pasted from the pad, with whatever NumPy printed around it.
 import re
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_WRAPPER = re.compile(r"(?:np\.)?(?:array|float\d*|int\d*)\(([^()]*?)(?:,\s*dtype=\w+)?\)")
+_WRAPPER = re.compile(r"\b(?:np\.)?(?:array|float\d+|int\d+)\(([^()]*?)(?:,\s*dtype=\w+)?\)")
 _DECIMAL = r"[-+−]?(?:\d+\.?\d*|\.\d+|inf)(?:[eE][-+]?\d+)?"
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(,\d{3})+(\.\d+)?|( \d{3})+([.,]\d+)?)")
-_TWO_ARGUMENTS = re.compile(r"(?i)\b(binomial|beta|max|min|\w+gamma|atan2|root|rational)\(")
+_TWO_ARGUMENTS = re.compile(r"(?i)\b(binomial|beta|max|min|\w+gamma|atan2|root|rational|int|sum)\(")
 _CAPITALISED = re.compile(r"^(Sqrt|Exp|Log|Ln|Inf(inity)?|Pi|Sin|Cos|Tan|A(rc)?(sin|cos|tan))\b")
 _QUOTES = "\"“”„'‘’"
 
@@ -31,7 +31,7 @@ def number(text: str, decimal_comma: bool = False) -> str:
     Examples:
         >>> from klic_lab.page.typed import number
         >>> number("0,5"), number("4 713 000"), number("95%")
-        ('0.5', '4713000', '(95)/100')
+        ('0.5', '4713000', '(95/100)')
     """
 
     def plain(found: re.Match) -> str:
@@ -43,12 +43,10 @@ def number(text: str, decimal_comma: bool = False) -> str:
             return digits.replace(" ", "") if " " in digits else digits.replace(",", "")
         return digits
 
-    if text.endswith("%"):
-        return f"({number(text[:-1].strip(), decimal_comma)})/100"
-    if _TWO_ARGUMENTS.search(text):
-        return text
-    text = re.sub(r"\d+(?:[., ]\d+)+", plain, text)
-    return re.sub(r"(?<![\d.,])(\d+),(\d+)(?![\d.,])", r"\1.\2", text)
+    if not _TWO_ARGUMENTS.search(text):
+        text = re.sub(r"\d+(?:[., ]\d+)+", plain, text)
+        text = re.sub(r"(?<![\d.,])(\d+),(\d+)(?![\d.,])", r"\1.\2", text)
+    return re.sub(r"(?<![\w.])(?<!\de[-+])([\d.]+(?:e[-+]?\d+)?) ?\\?%", r"(\1/100)", text)
 
 
 def entries(text: str) -> list[str]:

@@ -40,14 +40,14 @@ NOT_RUN = '<p class="klic-note site-only">That cell runs only in the notebook.</
 
 def practice_handout(cells: list[Any]) -> Handout | None:
     """The keys that the notebook itself would use, provided that it was released for practice."""
-    if not any(cell.source.startswith(FOR_PRACTICE) for cell in cells):
-        return None
     code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    loaded = LOAD.search(code) if "lab.check(" in code else None
+    if not loaded or not any(cell.source.startswith(FOR_PRACTICE) for cell in cells):
+        return None
     if carried := CARRIER.search(code):
         handout = Handout(**json.loads(ast.literal_eval(carried[1])))
-        return None if handout.credit or not LOAD.search(code) else handout
-    loaded = LOAD.search(code)
-    return published(loaded[1]) if loaded and loaded[1] in names() else None
+        return None if handout.credit else handout
+    return published(loaded[1]) if loaded[1] in names() else None
 
 
 def asked_for(handout: Handout, name: str) -> dict[str, Any]:
@@ -117,7 +117,8 @@ class Page:
         self.show_unchecked_answer()
         result = None
         if "lab.status(" not in cell.source:
-            with suppress(Exception):  # It may need the student's answers, or IPython's syntax.
+            # It may need the student's answers, IPython's syntax or a course's own packages.
+            with suppress(NameError, SyntaxError, ImportError):
                 result = supplied.run(cell.source, self.variables)
         if result is None:
             self.cells += [cell, new_markdown_cell(NOT_RUN)]
@@ -126,7 +127,6 @@ class Page:
             return
         if LOAD.search(cell.source):
             self.cells.append(new_markdown_cell(OPENING))
-            result.absent.remove("lab")
             if not (result.names or result.outputs):
                 return
         self.givens.append(result)
@@ -136,10 +136,9 @@ class Page:
             cell = new_markdown_cell(supplied.in_words(values))
         if result.outputs and supplied.only_shows_numbers(cell.source):
             cell.metadata.tags = ["remove-input", "given"]
-        for alt in filter(
-            None, (output.get("metadata", {}).get("alt") for output in result.outputs)
-        ):
-            cell.metadata.mystnb = {"image": {"alt": alt}}
+        for output in result.outputs:
+            if "alt" in output.get("metadata", ()):
+                cell.metadata.mystnb = {"image": output.metadata}
         self.cells.append(cell)
 
     def add_box(self, name: str, points: float, variable: str = "") -> None:
@@ -150,20 +149,21 @@ class Page:
         mentioned = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", self.prose))))
         question = asked | {
             "name": name,
-            "title": self.title,
+            "title": self.title or name,
             "points": points,
             "variable": variable,
             "hints": [tree(hint) for hint in numbered_hints(key["hints"] if key else [])],
         }
         if asked["kind"] not in ("written", "notebook"):
             in_pad = [n for g in self.givens for n in g.names if g in near or n in mentioned]
+            absent = [n for g in self.givens for n in g.absent if n in mentioned - {"lab"}]
             question |= {
                 "key": key,
                 "edition": zlib.crc32(json.dumps(key).encode()),
                 "givens": len(self.givens),
                 "names": list(dict.fromkeys(in_pad)),
                 "frames": sorted({n for g in self.givens for n in g.frames if n in in_pad}),
-                "absent": [n for g in self.givens for n in g.absent if n in mentioned],
+                "absent": list(dict.fromkeys(absent + re.findall(r"`(kl\.\w+)", self.prose))),
                 "tables": {name: text for g in own for name, text in g.tables.items()},
             }
         if self.answer_cell and self.answer_cell.source.startswith("def "):

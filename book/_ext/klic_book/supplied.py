@@ -25,7 +25,7 @@ MOST_VALUES = 20_000  # beyond which a pad runs the cell itself
 FEW_VALUES = 12
 
 
-@dataclass
+@dataclass(eq=False)
 class Supplied:
     """What came of one cell.
 
