@@ -76,8 +76,9 @@ def by_range(losses: MeanLosses, errors: np.ndarray, resampled: np.ndarray) -> n
     steps = np.ones(len(means))
     ranges = np.zeros(resampled.shape[1])
     for i in reversed(range(len(means) - 1)):
-        gaps = np.abs(resampled[i + 1 :] - resampled[i]) / errors[i, i + 1 :, None]
-        np.maximum(ranges, gaps.max(axis=0), out=ranges)
+        gaps = resampled[i + 1 :] - resampled[i]
+        gaps *= 1 / errors[i, i + 1 :, None]
+        np.maximum(ranges, np.abs(gaps, out=gaps).max(axis=0), out=ranges)
         steps[i] = np.mean(ranges >= _TIE * statistics[i])
     return np.maximum.accumulate(steps)[np.argsort(order)]
 
