@@ -13,7 +13,7 @@ book page cells: export TQDM_DISABLE = 1
 # A kernel shows its figures only through the backend that it chooses for itself.
 unexport MPLBACKEND
 
-.PHONY: book serve pdf page cells test test-site lint bench calibration exercises lock
+.PHONY: book serve pdf page cells test test-site lint bench sweep calibration exercises lock
 
 # Built from nothing each time, so no page can show the output of an older library.
 book: _build/python/.packed
@@ -49,6 +49,9 @@ lint: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	set -e; for topic in $(TOPICS); do $(BIN)/python -m benchmarks.$$topic; done
+
+sweep: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.sweep
 
 calibration: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.calibration

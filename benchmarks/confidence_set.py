@@ -23,4 +23,4 @@ if __name__ == "__main__":
     compare(1000, 30, "range", target=3)
     compare(1000, 30, "max")
     compare(60, 5, "range")
-    compare(20_000, 10, "range")
+    compare(20_000, 10, "range", target=3)

@@ -14,7 +14,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from io import StringIO
 from multiprocessing import Pipe
 from typing import NamedTuple
 
@@ -77,7 +76,7 @@ def measure(call: str, among: Subjects) -> Cost:
         signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
         before, failure = _spent(), ""
         try:
-            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+            with open(os.devnull, "w") as null, redirect_stdout(null), redirect_stderr(null):
                 eval(call, arguments)
         except KeyboardInterrupt:
             failure = "STOPPED"

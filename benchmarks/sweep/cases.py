@@ -65,6 +65,7 @@ rows
     typed_family()(2).sample(rows, seed=0)
     kl.mle(kl.Normal).evaluate(frame.y)
     kl.weighted_chi2([3, 2, 1]).sf(frame.y[: rows // 50])
+    sample.survival(frame.y[: rows // 200])
 counts^0
     kl.lr_test(*large_counts)
     kl.vuong(*large_counts)
@@ -84,7 +85,6 @@ rows columns^2 levels^2
     kl.dispersion_test(poisson), kl.zero_count_test(poisson)
     kl.lasso(kl.Normal, formula, data=frame)
     kl.lasso(kl.Bernoulli, formula.replace("y", "won"), data=frame)
-    kl.lasso(kl.Poisson, formula.replace("y", "count"), data=frame, criterion="BIC")
     drawn(kl.plots.lasso_path(lasso)), lasso.predict(frame)
 rows columns^3
     str(kl.best_order(fit))
@@ -106,7 +106,7 @@ models
     kl.weighted_chi2(range(1, models + 1)).isf(0.05)
     kl.overselection(models)
 models^2
-    kl.confidence_set(fits)
+    kl.confidence_set(fits, folds=10)
 models^3
     kl.Cone(np.diff(np.eye(models), axis=0)).law(2000).isf(0.05)
 rows models^2 replicates clusters lags
@@ -145,7 +145,7 @@ none
     str(kl.project(kl.Weibull, truth))
     str(kl.project(kl.StudentT, truth))
     str(kl.project(kl.NegativeBinomial, kl.ZeroInflatedPoisson(3, 0.2)))
-    str(kl.project(mixture, truth))
+    str(kl.project(kl.Laplace, truth))
     drawn(kl.plots.closest_model(projection))
     drawn(kl.plots.kl_surface(projection, "shape", "scale"))
     [kl.datasets.load(name) for name in data_sets]

@@ -50,7 +50,7 @@ def drawn(ax):
 
 def command(*words, within):
     with chdir(within):
-        assert main(words) == 0
+        assert main(words) == 0, "Run the command to see why."
 
 
 def typed_family():

@@ -27,25 +27,44 @@ def by_least_squares(fit: Fit, masks: np.ndarray) -> np.ndarray:
     assert seen.X is not None
     response = working_response(fit.model, fit.estimates.rows)[0]
     table = np.column_stack([seen.X, response]) * np.sqrt(seen.shares)[:, None]
-    vectors = np.transpose(np.linalg.qr(table / np.abs(table).max(0), mode="r"))
-    pieces = batches(len(masks), vectors.size / 16)
-    with Progress("Searching", len(masks)) as progress:
-        parts = [_residual_squares(vectors, masks[a:b]) for a, b in progress.batches(pieces)]
-    rss = np.concatenate(parts)
-    return fit.loglik - fit.n / 2 * np.log(rss / vectors[-1, -1] ** 2)
+    triangle = np.linalg.qr(table / np.abs(table).max(0), mode="r")
+    rss = np.concatenate(
+        [_residual_squares(triangle, masks[a:b]) for a, b in batches(len(masks), 16)]
+    )
+    return fit.loglik - fit.n / 2 * np.log(rss / triangle[-1, -1] ** 2)
 
 
-def _residual_squares(vectors: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """Modified Gram–Schmidt, done once for all neighbouring candidates that begin alike."""
-    left, node = vectors[None], np.zeros(len(masks), int)
-    differs = np.arange(len(masks)) == 0
-    for chosen in masks.T:
-        differs[1:] |= chosen[1:] != chosen[:-1]
-        parent, enters = node[differs], chosen[differs]
-        column, left = left[parent[enters], :1], left[parent, 1:]
-        left[enters] -= left[enters] @ column.mT / (column @ column.mT) * column
-        node = np.cumsum(differs) - 1
-    return np.vecdot(left[:, 0], left[:, 0])[node]
+def _residual_squares(triangle: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """From R of the design and the response, once for all neighbouring candidates that begin alike.
+
+    Each such node has the triangle of the columns that it has still to decide on. A candidate
+    leaves its node when it has one column to come, which need be taken out of the response alone.
+    """
+    rss, last = np.empty(len(masks)), masks.shape[1] - 1 - masks[:, ::-1].argmax(1)
+    waiting, node, to_come = np.arange(len(masks)), np.zeros(len(masks), int), masks.sum(1)
+    left = triangle[..., None]
+    for column, has_it in enumerate(masks.T.copy()):
+        done, rest = np.flatnonzero(to_come == 1), np.flatnonzero(to_come > 1)
+        y, x = left[:, -1].take(node[done], 1), left[:, last[waiting[done]] - column, node[done]]
+        rss[waiting[done]] = np.square(y - (x * y).sum(0) / (x * x).sum(0) * x).sum(0)
+        if not rest.size:
+            break
+        waiting, node = waiting[rest], node[rest]
+        chosen = has_it[waiting]
+        differs = np.diff(2 * node + chosen, prepend=-1) != 0
+        left = _decided(left.take(node[differs], 2), chosen[differs])
+        node, to_come = np.cumsum(differs) - 1, to_come[rest] - chosen
+    return rss
+
+
+def _decided(triangles: np.ndarray, enters: np.ndarray) -> np.ndarray:
+    """Without the first column. If it enters it takes the top row; if not, that is rotated in."""
+    top, rest = triangles[0, 1:] * ~enters, triangles[1:, 1:]
+    for j, row in enumerate(() if enters.all() else rest):
+        length = np.sqrt(row[j] ** 2 + top[j] ** 2)
+        cos, sin = row[j] / length, top[j] / length
+        row[j:], top[j:] = cos * row[j:] + sin * top[j:], cos * top[j:] - sin * row[j:]
+    return rest
 
 
 def _factors(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
