@@ -102,7 +102,7 @@ def others() -> Iterator[Job]:
         yield f"lasso, {n} by {p}", partial(kl.lasso, kl.Normal, y[:n], noise[:n, :p])
     for n, p in [(5000, 30), (300, 150)]:
         yield f"lasso, logit {n} by {p}", partial(kl.lasso, kl.Bernoulli, y[:n] > 0, noise[:n, :p])
-    yield "lr_test", partial(kl.lr_test, line, "x1 = 0", errors="bootstrap")
+    yield "lr_test", partial(kl.lr_test, line, "x1 = 0", reps=999)
     yield "information_matrix_test, 5", partial(kl.information_matrix_test, line, reps=300)
     yield "information_matrix_test, 30", partial(kl.information_matrix_test, counts, method="opg")
     yield "dispersion_test", partial(kl.dispersion_test, fitting(kl.Poisson, 50_000, 5)())

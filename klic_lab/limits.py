@@ -70,7 +70,8 @@ class Cost:
     def accept(self, job: str, advice: str, steps: int | None = None) -> Progress:
         """`check` the job, and give the `Progress` to do it in."""
         self.check(job, advice)
-        return Progress(job, steps)
+        # A bar that counts the steps has room for little more than the verb.
+        return Progress(job.split()[0] if steps else job, steps)
 
 
 def design_cost(rows: float, columns: float) -> Cost:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.lazy import lazy
+from klic_lab.progress import Progress
 
 from .degrees import degrees_of_freedom
 from .fitted import Errors
@@ -98,6 +99,12 @@ class RobustErrors(SandwichParts):
 
     def standard_errors(self, errors: Errors = "sandwich") -> pd.Series:
         """Standard errors of any kind that `Fit.covariance` offers, by name."""
+        if self.k < 500:  # where even a bar's microsecond would show
+            return self._errors(errors)
+        with Progress("Finding the errors"):
+            return self._errors(errors)
+
+    def _errors(self, errors: Errors) -> pd.Series:
         return self._by_name(self.information(errors).deviations / self.n**0.5)
 
     @property

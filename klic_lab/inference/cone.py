@@ -136,7 +136,7 @@ class Cone(Reported):
                 return ChiBarSquared(weights)
         rng = generator(seed)
         counts = np.zeros(self.rank + 1)
-        draw = Cost(numbers=5 * normals.size, calls=20)
+        draw = Cost(numbers=10 * normals.size, calls=25)
         job = f"Simulating the weights of {len(normals):,} constraints with {reps:,} draws"
         with (reps * draw).accept(job, "Use fewer reps.", reps) as progress:
             for _ in progress.each(range(reps)):

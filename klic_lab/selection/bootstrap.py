@@ -195,7 +195,7 @@ def optimism(fit: Resampled, reps: int = 2000, seed: Seed = 0) -> Optimism:
 
 def _accepted(fit: Resampled, refitter: Refitter, reps: int) -> Progress:
     rows = len(fit.observations.y)
-    cost = reps * (refitter.cost() + Cost(draws=rows / 2)) + Cost(held=3.0 * reps * (fit.k + 2))
+    cost = reps * (refitter.cost() + Cost(draws=rows / 4)) + Cost(held=3.0 * reps * (fit.k + 2))
     return cost.accept(f"Refitting {rows:,} rows {reps:,} times", "Use fewer reps.", reps)
 
 

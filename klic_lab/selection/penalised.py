@@ -101,8 +101,8 @@ class Problem:
         (p, n), active = self.X.shape, min(self.X.shape)
         losses = Cost(numbers=lambdas * (n + 20 * p), held=3 * n * p + lambdas * (6 * p + 1024))
         if self.trials is None:
-            return losses + Cost(10 * n * p, products=20 * n * p * active, calls=500 + 50 * active)
-        steps = 3 * lambdas + active
+            return losses + Cost(5 * n * p, products=6 * n * p * active, calls=500 + 25 * active)
+        steps = lambdas + active / 2
         return losses + steps * Cost(n * (30 + p), products=n * active**2, calls=40)
 
     def path(self, lambdas: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a fit will cost, judged from its model and its sizes before any of it is done."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import sympy as sp
 from klic_lab.limits import Cost, design_cost
 
 from .kink_scan import quantile_level
-from .maximise import guess_is_exact
+from .maximise import _LARGE, guess_is_exact
 from .model import PREDICTOR, Model
 from .starts import has_log_of_sum, has_one_peak
 
@@ -18,48 +19,56 @@ class Effort(NamedTuple):
 
     Attributes:
         climbs: From its many starts or towards its kinks, counted in climbs of one smooth peak.
+        calls: Of NumPy, for each sample of a batch.
         row: The numbers that one climb works out for each row and parameter.
         tail: And for each censored row whose tail has to be integrated.
     """
 
     climbs: float
+    calls: float
     row: float
     tail: float
 
 
 @lru_cache(maxsize=256)
 def effort_of(model: Model) -> Effort:
-    rows_differ = bool(model.link or model.family.regressors)
-    gammas = any(g.has(PREDICTOR) for g in model.log_density.atoms(sp.loggamma))
-    row = 80 if gammas or model.censored else 10 if model.kernel.needs_rows else 2
+    climbs, calls = _search(model)
     # Rows with one law share their tails, each adding only the gap to the next.
-    integrated = model.censored and model.family.survival is None
-    return Effort(_climbs(model), row, (90_000 if rows_differ else 5000) * integrated)
+    if model.censored and model.family.survival is None:
+        tail = 30_000 if model.link or model.family.regressors else 1500
+        return Effort(min(climbs, 15), calls + 150 * min(climbs, 200), 20, tail)
+    special = model.log_likelihood.atoms(sp.loggamma, sp.erf, sp.erfc)
+    by_row = any(f.has(*model.slots) and f.has(*model.columns, PREDICTOR) for f in special)
+    return Effort(climbs, calls, 30 if by_row else 7 if model.kernel.needs_rows else 1, 0)
 
 
-def _climbs(model: Model) -> float:
+def _search(model: Model) -> tuple[float, float]:
+    """The climbs and the calls."""
     if not model.kinks:
-        return 1 if has_one_peak(model) else 80 if model.link else 30
+        return (1, 4) if has_one_peak(model) else (80, 3000) if model.link else (30, 200)
     if guess_is_exact(model):
-        return 2
+        return 2, 2
     if quantile_level(model):
-        return 10
-    return 30 if has_one_peak(model) else 1000 if has_log_of_sum(model) else 500
+        return 10, 50
+    return (30, 2500) if has_one_peak(model) else (2000 if has_log_of_sum(model) else 1000, 8000)
 
 
 def fit_cost(model: Model, rows: float, columns: float = 0, censored: float = 0) -> Cost:
     """One fit in a batch, to so many rows and columns of a design, with this share censored."""
-    climbs, row, tail = effort_of(model)
-    k = columns + len(model.shared)
-    climb = Cost(
-        numbers=rows * (row * min(k, 5) + 5 * k + censored * tail),
-        calls=(500 if tail else 10) * (10 if climbs > 20 and model.kinks else 1),
-        held=rows * (3 + k) + k**2,
-    )
-    return climbs * (climb + design_cost(rows, columns))
+    (climbs, calls, row, tail), k = effort_of(model), columns + len(model.shared)
+
+    def climb(rows: float) -> Cost:
+        numbers = rows * (row * min(k, 5) + 2 * k + censored * tail)
+        return Cost(numbers, held=rows * (3 + k) + k**2) + design_cost(rows, columns)
+
+    searched = rows
+    while searched > _LARGE and model.family.regular and not model.kinks:
+        searched /= 16
+    search = replace((climbs - 1) * climb(searched), held=0)
+    return climb(rows) + search + Cost(calls=calls)
 
 
 def is_quick(model: Model, rows: int, columns: int) -> bool:
     """Whether a fit is so small that even working out its cost would show in its time."""
-    climbs, _, tail = effort_of(model)
-    return climbs * rows * (100 * (columns + 1) ** 2 + tail) < 1e8
+    effort = effort_of(model)
+    return effort.climbs * rows * (50 * (columns + 1) ** 2 + effort.tail) < 1e8

@@ -45,7 +45,7 @@ class Refitter:
         seen = self.observations
         columns = len(seen.names) if columns is None else columns
         fitting = fit_cost(self.estimates.model, len(seen.y), columns, seen.censored_share)
-        return fitting + Cost(numbers=10 * len(seen.y))  # to make its weights and check them
+        return fitting + Cost(numbers=5 * len(seen.y))  # to make its weights and check them
 
     @property
     def size(self) -> float:

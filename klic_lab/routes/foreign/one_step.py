@@ -48,7 +48,7 @@ class OneStep:
 
     def cost(self) -> Cost:
         k, n = self.scores.shape
-        return Cost(numbers=30 * (n + k**2), products=n * k + 40 * k**3, calls=1)
+        return Cost(numbers=6 * (n + k**2), products=n * k + 40 * k**3, calls=1)
 
     def __call__(self, weights: np.ndarray) -> Steps:
         identity, changes = np.eye(len(self.root)), weights - 1

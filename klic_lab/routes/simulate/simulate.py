@@ -201,7 +201,7 @@ def _check_cost(truth: Any, n: int, reps: int, models: list[Prepared], singly: b
     replicate, kept = Cost(draws=float(n) * variables, held=2.0 * n * variables), 0.0
     for prepared in models:
         replicate += fit_cost(prepared.model, n, len(prepared.pilot.names))
-        replicate += Cost(calls=500 * singly)
+        replicate += Cost(calls=150 * singly)
         kept += 2 * (4 * len(prepared.names) + 5)  # its records, and their copy when joined
     (reps * replicate + Cost(held=reps * kept)).check(
         f"A simulation with n = {n:,} and reps = {reps:,}",
