@@ -1,5 +1,7 @@
 """Linear equations for a stack of matrices that should be positive definite."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -32,7 +34,7 @@ def solve_definite(A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return augmented[..., k:], pivots.T
 
 
-def is_definite(A: np.ndarray) -> np.ndarray:
+def is_definite(A: np.ndarray) -> Any:
     """Whether a matrix of moderate scale, or each in a stack, is positive definite."""
     *stack, k, _ = A.shape
     _, pivots = solve_definite(A.reshape(np.prod(stack, dtype=int), k, k), np.zeros((k, 1)))

@@ -40,7 +40,8 @@ class Block:
         self.columns = [piece(column, which, span) for column in columns]
         self.hoisted = [piece(part, which, span) for part in hoisted]
         self.weights = piece(rows.weights, which, span)
-        self.X = self.offset = None
+        self.X: Any = None
+        self.offset: Any = None
         if rows.design:
             self.X = piece(rows.design.columns, which, span)
             self.offset = piece(rows.offset, which, span)

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from klic_lab.symbolic.compiling import stabilise, to_numpy
@@ -58,6 +59,9 @@ class Kernel:
         )
         self._gradient = [self._value.diff(slot) for slot in self._slots]
         self._compile()
+        # Once glibc has freed an array this large, it keeps the memory of a pass's temporaries
+        # for the next pass. Fetching it anew from the system would take a third of the time.
+        np.empty(2**21)
 
     @cached_property
     def _hessian(self) -> dict[tuple[int, int], sp.Expr]:

@@ -157,7 +157,8 @@ class Likelihood:
 
     def data_means(self, function: Callable[..., Any], *more: np.ndarray) -> list[np.ndarray]:
         """For each sample, the weighted means of a function of the columns, and of any more."""
-        rows, sums = self.rows, []
+        rows = self.rows
+        sums: list[np.ndarray] = []
         for span in rows.spans:
             weights = None if rows.weights is None else rows.weights[:, span]
             parts = function(*[column[:, span] for column in (*self.columns, *more)])

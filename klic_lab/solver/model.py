@@ -15,7 +15,7 @@ from klic_lab.symbolic.rounding import defined_at_kinks, round_kinks, unrounded
 
 from .kernel import Kernel
 from .links import LINKS, natural_link, onto_range
-from .survival import log_tail
+from .survival import TailPart, log_tail
 
 EVENT, PREDICTOR = sp.Dummy("event", real=True), sp.Dummy("eta", real=True)
 LEAST, MOST = sp.Dummy("least", real=True), sp.Dummy("most", real=True)
@@ -174,7 +174,8 @@ class Model:
         if not self.censored:
             return density
         if self.family.regular:
-            return EVENT * density + (1 - EVENT) * self.log_survival
+            closed, integral = self.log_survival.as_independent(TailPart, as_Add=True)
+            return EVENT * density + (1 - EVENT) * closed + integral  # which is 0 if not censored
         # Here either part may be undefined in the other's rows.
         return sp.Piecewise((density, EVENT > 0), (self.log_survival, True))
 

@@ -8,18 +8,22 @@ Neighbouring rows share the work: one's tail is the next one's, and the short ga
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from scipy import special
+from scipy.linalg import lapack
 from sympy.utilities.lambdify import implemented_function
 
 from klic_lab.symbolic.compiling import stabilise, to_numpy
 from klic_lab.symbolic.kinks import Side, switches
 from klic_lab.symbolic.rounding import RoundedAbs
+from klic_lab.symbolic.special import log_add_exp
 
-_ROWS_AT_ONCE = 256
+from .sums import shaped
+
+_NODES_AT_ONCE = 16_000  # for a formula's temporaries to stay in the cache
 _TOLERANCE = 1e-8  # for the coarser of two rules; the finer one gives the answer
 _MOST_PANELS = 40  # for a row, beyond which only rounding error is being chased
 _SUMMED = np.arange(26.0)  # a count's terms this near an end are summed, and the rest integrated
@@ -36,9 +40,24 @@ def _clenshaw_curtis(n: int) -> tuple[np.ndarray, np.ndarray]:
 _NODES, _FINE = _clenshaw_curtis(32)
 _ERROR = _FINE.copy()
 _ERROR[::2] -= _clenshaw_curtis(16)[1]
-_GAP_NODES, _GAP_WEIGHTS = (np.array(np.polynomial.legendre.leggauss(5)) + np.c_[[1, 0]]) / 2
-# Gauss's error is about this coefficient to the power 5/2, where the density is smooth.
-_GAP_QUARTIC = np.linalg.inv(np.polynomial.legendre.legvander(2 * _GAP_NODES - 1, 4))[-1]
+
+
+class _Rule(NamedTuple):
+    """A rule on (0, 1), which is trusted where ``check`` times the heights is below the area."""
+
+    nodes: np.ndarray
+    weights: np.ndarray
+    check: np.ndarray
+
+
+def _gauss() -> _Rule:
+    nodes, weights = np.polynomial.legendre.leggauss(5)
+    # The error is about this coefficient to the power 5/2, where the density is smooth.
+    quartic = np.linalg.inv(np.polynomial.legendre.legvander(nodes, 4))[-1]
+    return _Rule((nodes + 1) / 2, weights / 2, 1e4 * quartic)
+
+
+_SHORT_GAP, _LONG_GAP = _gauss(), _Rule(_NODES, _FINE, 10 * _ERROR / _TOLERANCE)
 
 Integrand = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -74,12 +93,13 @@ def log_tail(
     discrete: bool,
     wanted: sp.Expr,
 ) -> sp.Expr:
-    """An expression for log P(X > first argument), which holds where ``wanted`` is not 0."""
+    """An expression for log P(X > first argument). Its `TailPart` is 0 where ``wanted`` is."""
     # A constant need not be integrated, but a count's log Γ keeps its digits only beside it.
     constant, rest = (
         (0, log_density) if discrete else log_density.as_independent(arguments[0], as_Add=True)
     )
-    return constant + Tail(rest, arguments, slots, high, discrete).called([wanted, *arguments])
+    used = [s for s in arguments if s == arguments[0] or s in slots or rest.has(s) or high.has(s)]
+    return constant + Tail(rest, used, slots, high, discrete).called([wanted, *used])
 
 
 @dataclass(eq=False)
@@ -121,58 +141,59 @@ class Tail:
         return TailPart(implemented_function(f"tail_{id(self)}", self)(*arguments))
 
     def __call__(self, wanted: np.ndarray, *values: Any) -> dict[tuple[int, ...], np.ndarray]:
-        wanted, *arrays = np.broadcast_arrays(wanted != 0, *values)
-        table = np.stack([array[wanted] for array in arrays])
+        shape = np.broadcast(wanted, *values).shape
+        places = np.flatnonzero(np.broadcast_to(wanted != 0, shape))
+        table = np.empty((len(values), len(places)), np.result_type(*values))
+        whole = np.empty(shape, table.dtype)
+        for j, value in enumerate(values):
+            whole[...] = value
+            table[j] = whole.take(places)
         for j in self.shift:
             table[0], table[j] = table[0] - table[j], 0
         order = np.lexsort(table)
-        table = table[:, order]
-        distinct = np.r_[True, (table[:, 1:] != table[:, :-1]).any(0)][: len(order)]
-        place, k, at = np.empty_like(order), len(self.positions), self.positions
-        place[order] = distinct.cumsum() - 1
-        found = self._chained(*table[:, distinct])
+        table, distinct = table.take(order, 1), np.ones(len(order), bool)
+        distinct[1:] = (table[:, 1:] != table[:, :-1]).any(0)
+        k, at = len(self.positions), self.positions
+        found = self._chained(table.compress(distinct, 1))
         for line, (i, j) in zip(found[1 + k :], self.pairs, strict=True):
             line -= found[1 + i] * found[1 + j]
-        results = np.zeros((len(found), *wanted.shape), table.dtype)
-        results[:, wanted] = found[:, place]
+        # The rows that are not wanted take a last column of zeros.
+        source = np.full(shape, -1)
+        source.put(places[order], distinct.cumsum() - 1)
+        results = np.hstack([found, np.zeros((len(found), 1))]).take(source, 1)
         keys = [(), *((i,) for i in at), *((at[i], at[j]) for i, j in self.pairs)]
         return dict(zip(keys, results, strict=True))
 
-    def _chained(self, y: np.ndarray, *rest: np.ndarray) -> np.ndarray:
-        """`_moments` for rows that are sorted by their other arguments, and then by y."""
+    def _chained(self, table: np.ndarray) -> np.ndarray:
+        """`_moments` for columns of arguments, sorted by all but the first, and then by that."""
+        y, rest = table[0], table[1:]
         found = np.empty((1 + len(self.positions) + len(self.pairs), len(y)), y.dtype)
         linked = np.zeros(len(y), bool)
         if self.smooth:
-            linked[:-1] = np.all([part[1:] == part[:-1] for part in rest], 0)
-            linked[:-1] &= np.diff(y) < self._scale(y, *rest)[:-1]
-        rows = np.flatnonzero(linked)
-        found[:, rows], linked[rows] = self._gaps(y[rows], y[rows + 1], *(p[rows] for p in rest))
-        alone = np.flatnonzero(~linked)
-        for first in range(0, len(alone), _ROWS_AT_ONCE):
-            some = alone[first : first + _ROWS_AT_ONCE]
-            found[:, some] = self._moments(y[some], *(part[some] for part in rest))
-        # Each pass joins a stretch to the one that follows it, and so doubles its length.
-        reach = 1
-        while (rows := np.flatnonzero(linked)).size:
-            here, there = found[:, rows], found[:, rows + reach]
-            total = np.logaddexp(here[0], there[0])
-            here += np.exp(there[0] - total) * (there - here)
-            here[0] = total
-            found[:, rows], linked[rows], reach = here, linked[rows + reach], 2 * reach
-        return found
+            followed = (rest[:, 1:] == rest[:, :-1]).all(0)
+            gaps = np.diff(y) / self._scale(*table)[:-1]
+            for rule, widest in ((_SHORT_GAP, 1), (_LONG_GAP, 30)):
+                tried = followed & (gaps < widest) & ~linked[:-1]
+                for rows in _runs(tried, len(rule.nodes)):
+                    some = table.take(rows, 1)
+                    found[:, rows], linked[rows] = self._gaps(rule, y[rows + 1], *some)
+        for rows in _runs(~linked, 4 * len(_NODES)):
+            found[:, rows] = self._moments(*table.take(rows, 1))
+        return _joined(found, linked) if linked.any() else found
 
-    def _gaps(self, low: np.ndarray, high: np.ndarray, *rest: np.ndarray) -> tuple[Any, Any]:
-        """`_moments` between two values by one small rule, and where that is accurate."""
-        x = low + (high - low) * _GAP_NODES[:, None]
+    def _gaps(self, rule: _Rule, high: Any, low: Any, *rest: np.ndarray) -> tuple[Any, Any]:
+        """`_moments` between two values by one rule, and where that is accurate."""
+        x = low + (high - low) * rule.nodes[:, None]
         logs, *factors = self.terms(
             np.log(self.high(low, *rest) - x) if self.bounded else 0, x, *rest
         )
-        logs = logs + 0 * x
-        heights = np.exp(logs - logs[2])
-        area = _GAP_WEIGHTS @ heights
-        shares = heights * _GAP_WEIGHTS[:, None] / area
-        means = [logs[2] + np.log(area * (high - low)), *((shares * f).sum(0) for f in factors)]
-        return means, np.abs(_GAP_QUARTIC @ heights) < 1e-4 * area
+        logs = shaped(logs, x.shape)
+        level = logs[len(x) // 2]
+        heights = np.exp(logs - level)
+        area = rule.weights @ heights
+        heights, accurate = heights / area, np.abs(rule.check @ heights) < area
+        means = [rule.weights @ (heights * factor) for factor in factors]
+        return [level + np.log(area * (high - low)), *means], accurate
 
     def _scale(self, x: np.ndarray, *rest: np.ndarray) -> np.ndarray:
         """The distance over which the log-density changes by about 1."""
@@ -191,7 +212,10 @@ class Tail:
 
         def terms(rows: np.ndarray, x: np.ndarray, log_gap: Any) -> tuple[np.ndarray, np.ndarray]:
             value, *others = self.terms(log_gap, x, *(part[rows, None] for part in rest))
-            return value + 0 * x, np.stack(np.broadcast_arrays(1 + 0 * x, *others), axis=1)
+            factors = np.empty((len(x), 1 + len(others), x.shape[1]), x.dtype)
+            for j, factor in enumerate([1, *others]):
+                factors[:, j] = factor
+            return value + 0 * x, factors
 
         def window(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
             """The share of a count's term left to the integral: so smooth that nothing is lost."""
@@ -224,6 +248,33 @@ class Tail:
         return np.vstack([level + np.log(sums[:, 0]), (sums[:, 1:] / sums[:, :1]).T])
 
 
+def _runs(chosen: np.ndarray, nodes: int) -> list[np.ndarray]:
+    """The places of the chosen rows, a few at a time, if each has so many nodes."""
+    rows, size = np.flatnonzero(chosen), _NODES_AT_ONCE // nodes
+    return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+
+def _joined(found: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """Whole tails, where each ``linked`` row has only its gap and goes on in the next row."""
+    broken = ~np.isfinite(found[1:]).all(0)
+    own = np.where(broken, np.nan, found[0])
+    logs, going, reach = own.copy(), linked.copy(), 1
+    # Each pass joins a stretch to the one that follows it, and so doubles its length.
+    while going.any():
+        here, there, joins = logs[:-reach], logs[reach:], going[:-reach]
+        np.copyto(here, log_add_exp(here, there), where=joins)
+        joins &= going[reach:]
+        reach *= 2
+    if len(found) > 1:
+        # A tail's means are its gap's and the next tail's, in their shares: a bidiagonal system.
+        bands, usable = np.ones((2, len(logs))), np.isfinite(logs)
+        bands[0, 1:] = np.where((linked & usable)[:-1], -np.exp(np.diff(logs)), 0)
+        shares = np.where(usable, found[1:] * np.exp(own - logs), 0)
+        found[1:] = np.where(usable, lapack.dtbtrs(bands, shares.T, diag="U")[0].T, np.nan)
+    found[0] = logs
+    return found
+
+
 def _scaled(
     logs: np.ndarray, factors: np.ndarray, rows: np.ndarray, level: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -231,7 +282,8 @@ def _scaled(
     level, logs = level.copy(), np.where(np.isfinite(logs), logs, -np.inf)
     np.maximum.at(level, rows, logs.max(1))
     products = np.exp(logs - level[rows, None])[:, None] * factors
-    return level, np.where(np.isfinite(products), products, 0)
+    products[~np.isfinite(products)] = 0
+    return level, products
 
 
 def _integrate(integrand: Integrand, level: np.ndarray, sums: np.ndarray) -> tuple[Any, Any]:
@@ -243,13 +295,21 @@ def _integrate(integrand: Integrand, level: np.ndarray, sums: np.ndarray) -> tup
         before = level
         level, products = _scaled(*integrand(rows, left[:, None] + width * _NODES), rows, level)
         shrink = np.exp(before - level)[:, None] + np.zeros(products.shape[1])
-        sums, sizes, areas = sums * shrink, sizes * shrink, np.abs(products) @ _FINE * width
+        sums, sizes, lines = sums * shrink, sizes * shrink, products.reshape(-1, len(_NODES))
+        areas, errors, extents = (
+            width * total.reshape(len(rows), -1)
+            for total in (lines @ _FINE, abs(lines @ _ERROR), abs(lines) @ _FINE)
+        )
+        panels = np.bincount(rows)
+        unsettled = np.flatnonzero(panels)
+        firsts = rows.searchsorted(unsettled)
         total = sizes.copy()
-        np.add.at(total, rows, areas)
-        rough = (np.abs(products @ _ERROR) * width > _TOLERANCE * total[rows]).any(1)
-        rough &= (np.bincount(rows)[rows] < _MOST_PANELS) & (width > 1e-13)
-        np.add.at(sums, rows[~rough], products[~rough] @ _FINE * width)
-        np.add.at(sizes, rows[~rough], areas[~rough])
+        total[unsettled] += np.add.reduceat(extents, firsts)
+        rough = (errors > _TOLERANCE * total[rows]).any(1)
+        rough &= (panels[rows] < _MOST_PANELS) & (width > 1e-13)
+        areas[rough] = extents[rough] = 0
+        sums[unsettled] += np.add.reduceat(areas, firsts)
+        sizes[unsettled] += np.add.reduceat(extents, firsts)
         width /= 2
         rows, left = np.repeat(rows[rough], 2), (left[rough, None] + [0, width]).ravel()
     return level, sums

@@ -64,7 +64,8 @@ def in_doubles(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _log_add_exp(u: Any, v: Any) -> Any:
+def log_add_exp(u: Any, v: Any) -> Any:
+    """log(eᵘ + eᵛ), several times quicker than NumPy's own on long arrays."""
     if getattr(u, "size", 1) < 4 * _FEW > getattr(v, "size", 1):
         return np.logaddexp(u, v)
     # Equal infinities leave a gap of nan, which fmin turns into 0.
@@ -128,7 +129,7 @@ NAMESPACE = {
     "Capped": lambda u: np.minimum(u, 300),
     "DiracDelta": lambda u, *order: np.zeros_like(u),
     "GammaGap": _gamma_gap,
-    "LogAddExp": _log_add_exp,
+    "LogAddExp": log_add_exp,
     "LogExtremeCdf": _log_extreme_cdf,
     "LogNormalCdf": special.log_ndtr,
     "beta_share": lambda a, b, low, high: special.betainc(a, b, high) - special.betainc(a, b, low),
