@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .kernel import Kernel
-from .rows import Rows, as_slice, piece
+from .rows import BLOCK, Rows, as_slice, piece
 from .sums import against, along, cross_products, shaped, weighted, weighted_sum
 
 
@@ -68,7 +68,9 @@ class Block:
                 sums.append(
                     self._outer(part, eta) if j == 1 else against(X, weighted(part, weights, eta))
                 )
-        if wanted.scores:
+        if wanted.scores and theta.shape[-1] == self.rows.p:
+            sums.append(self._outer(by_row[0] ** 2, slots[0]))
+        elif wanted.scores:
             parts = by_row[:1] + kernel.scores(*self.columns, *self.hoisted, *slots, *terms)
             stacked = self.stacked(parts, theta.shape)
             if weights is not None:
@@ -93,6 +95,8 @@ class Block:
             total = shaped(factor * eta.shape[-1], (*eta.shape[:-1], 1))
             return total[..., None] * piece(design.gram, self.which, slice(None))
         factor = weighted(factor, self.weights, eta)
-        if factor.ndim == 2 and len(factor) > p and design.products is not None:
-            return (factor @ design.products[self.span]).reshape(-1, p, p)
+        # The rows' outer products repay their making if they are few, or serve many points.
+        repaid = self.rows.n * p * p < BLOCK or factor.size > p * factor.shape[-1]
+        if repaid and design.products is not None:
+            return factor.dot(design.products[self.span]).reshape(*factor.shape[:-1], p, p)
         return cross_products(self.X * factor[..., None, :], self.X)

@@ -78,7 +78,8 @@ class Rows:
         if self.n <= most:
             return self
         steps = np.arange(most)
-        levels = (steps + steps * _GOLDEN % 1) / most
+        turns = steps * _GOLDEN
+        levels = (steps + (turns - np.floor(turns))) / most
         if self.weights is None or len(self.weights) > 1:
             return self._at((levels * self.n).astype(np.intp))
         reached = self.weights[0].cumsum()
@@ -95,7 +96,8 @@ class Rows:
         steps = self.y - least
         if ((cells := steps.astype(np.intp)) != steps).any():
             return self
-        cells = cells + width * np.arange(self.samples)[:, None]
+        if self.samples > 1:
+            cells = cells + width * np.arange(self.samples)[:, None]
         weights = (
             None if self.weights is None else np.broadcast_to(self.weights, cells.shape).ravel()
         )

@@ -17,15 +17,15 @@ def shaped(values: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def against(X: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The sums of each regressor times the values."""
-    if X.ndim == 2:
-        return X.dot(values)
+    if X.ndim == 2:  # dot is the quicker, unless it has to copy a slice first
+        return X.dot(values) if X.flags.forc else X @ values
     return values @ X[0].T if len(X) == 1 else (X @ values[..., None])[..., 0]
 
 
 def along(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Each row's regressors times the coefficients."""
     if X.ndim == 2:
-        return coefficients.dot(X)
+        return coefficients.dot(X) if X.flags.forc else coefficients @ X
     return coefficients @ X[0] if len(X) == 1 else (coefficients[:, None] @ X)[:, 0]
 
 
@@ -37,7 +37,7 @@ def cross_products(left: np.ndarray, right: np.ndarray) -> Any:
     # OpenBLAS shares a product of over 2¹⁸ steps among threads, which slows a narrow one down.
     size = 2**18 // k**2
     if n <= size or k > 32:
-        return left.dot(right.T) if left.ndim == 2 else left @ right.mT
+        return left @ right.mT
     return sum(left[..., i : i + size] @ right[..., i : i + size].mT for i in range(0, n, size))
 
 
