@@ -79,22 +79,27 @@ def plain_newton(
     sample: int,
     metric: np.ndarray,
 ) -> Peaks:
-    """Climb from one point for as long as the function is concave, which is usually to the top."""
+    """Climb from one point for as long as each step makes good headway, usually to the top."""
     theta = good = start
     value, decrement, step = -np.inf, np.inf, start
-    for _ in range(10):
-        new_value, gradient, hessian, rounding = function(theta, sample)
+    for _ in range(16):
+        new_value, gradient, hessian, rounding = local = function(theta, sample)
         if not new_value >= value - rounding:
             if theta is start:
                 break
             theta = good + (theta - good) / 3
             continue
         root, step, indefinite = lapack.dposv(-hessian, gradient)
+        if indefinite:
+            stack = Taylor(*(np.asarray(part)[None] for part in local))
+            step = _iterate(theta[None], stack, metric).step[0]
         good, value, last_decrement = theta, float(new_value), decrement
         decrement, length = float(step.dot(gradient)), abs(float(step.dot(metric).dot(step))) ** 0.5
         excess = max(length / _LONG, decrement / (8 + 8 * abs(value)))
         # Long steps that gain little lead to a limit, which must be seen before rounding hides it.
-        if indefinite or not excess < 100 or (length > 0.5 and decrement < 1e5 * rounding):
+        if not excess < 100 or (length > 0.5 and decrement < 1e5 * rounding):
+            break
+        if indefinite and not decrement > 1e-5:  # by a saddle or on a ridge
             break
         theta = theta + (step if excess < 1 else step / excess)
         if decrement < _LAST_DECREMENT and decrement < 0.02 * last_decrement and length < _SHORT:
