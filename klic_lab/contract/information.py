@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from klic_lab.lazy import lazy
-from klic_lab.matrices import is_definite
+from klic_lab.matrices import is_definite, solve_definite
 from klic_lab.theory import sandwich as theory
 
 _ROUNDING = 1e-10  # of a variance
@@ -149,7 +149,7 @@ class Information:
     @property
     def inverse(self) -> np.ndarray:
         """I⁻¹, for the parameters."""
-        return self._slopes @ np.linalg.inv(self._conditioned[0]) @ self._slopes.mT
+        return self._slopes @ solve_definite(self._conditioned[0], self._slopes.mT)[0]
 
     @property
     def sandwich(self) -> np.ndarray:

@@ -22,7 +22,7 @@ class Summary:
     def quantiles(self, levels: np.ndarray | list[float]) -> np.ndarray:
         """Quantiles on a last axis; the middle of the gap where a level falls between values."""
         if self.weights is None:
-            ordered, place = np.sort(self.values), np.multiply(levels, self.values.shape[-1])
+            ordered, place = self._ordered, np.multiply(levels, self.values.shape[-1])
             below, above = np.ceil(place).astype(int) - 1, np.floor(place).astype(int)
             return ordered[..., below] / 2 + ordered[..., above] / 2
         values, weights = np.broadcast_arrays(self.values, self.weights)
@@ -35,6 +35,10 @@ class Summary:
         return (
             np.take_along_axis(ordered, below, -1) / 2 + np.take_along_axis(ordered, above, -1) / 2
         )
+
+    @lazy
+    def _ordered(self) -> np.ndarray:
+        return np.sort(self.values)
 
     @lazy
     def mean(self) -> np.ndarray:
@@ -53,6 +57,9 @@ class Summary:
 
     @lazy
     def median(self) -> np.ndarray:
+        if self.weights is None:
+            n = self.values.shape[-1]
+            return self._ordered[..., (n - 1) // 2] / 2 + self._ordered[..., n // 2] / 2
         return self.quantiles([0.5])[..., 0]
 
     @lazy

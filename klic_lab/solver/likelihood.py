@@ -17,7 +17,7 @@ from klic_lab.lazy import lazy
 from .blocks import Block, Sums
 from .model import Constants, Model
 from .newton import Taylor
-from .rows import Rows, piece
+from .rows import Rows
 from .sums import shaped, weighted_sum
 
 _ALL = slice(None)
@@ -110,11 +110,19 @@ class Likelihood:
 
     def _means(self, theta: np.ndarray, which: Any, shared: list[Any], wanted: Sums) -> list[Any]:
         """Weighted means over all rows, of what `Block.sums` gives."""
-        rows, weight = self.rows, self.rows.totals[which]
-        if theta.ndim == 1:
-            blocks = self._blocks.get(which) or self._blocks.setdefault(which, self._cut(which))
-            return [part / weight for part in self._sums(blocks, theta, shared, wanted)]
-        groups = rows.groups(len(which))
+        weight = self.rows.totals[which]
+        if theta.ndim == 2:
+            return [(part.T / weight).T for part in self._in_groups(theta, which, shared, wanted)]
+        blocks = self._blocks.get(which) or self._blocks.setdefault(which, self._cut(which))
+        return [part / weight for part in self._sums(blocks, theta, shared, wanted)]
+
+    @np.errstate()  # which restores the size of the buffer too
+    def _in_groups(
+        self, theta: np.ndarray, which: np.ndarray, shared: list[Any], wanted: Sums
+    ) -> list[Any]:
+        """The sums for a stack of points, from as many at a time as fit in the cache."""
+        np.setbufsize(128)  # or NumPy copies each point's parameters out along its rows
+        rows, groups = self.rows, self.rows.groups(len(which))
         if not theta.strides[0] and rows.weights is not None and len(rows.weights) > 1:
             # All start at one point, so the weights can come last.
             theta, shared = theta[:1], self.shared(theta[:1], which)
@@ -123,9 +131,9 @@ class Likelihood:
         sums = []
         for some in groups:
             slots = [slot[some if len(slot) > 1 else _ALL, None] for slot in shared]
-            points = piece(theta, some, _ALL)
+            points = theta[some] if len(theta) > 1 else theta
             sums.append(self._sums(self._cut(which[some]), points, slots, wanted))
-        return [(np.concatenate(parts).T / weight).T for parts in zip(*sums, strict=True)]
+        return sums[0] if len(sums) == 1 else list(map(np.concatenate, zip(*sums, strict=True)))
 
     def _sums(
         self, blocks: list[Block], theta: np.ndarray, shared: list[Any], wanted: Sums

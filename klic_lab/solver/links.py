@@ -40,11 +40,17 @@ class Link:
         return {symbol: self.inverse(u), 1 - symbol: rest, symbol - 1: -rest}
 
 
+@np.errstate(divide="ignore", invalid="ignore")
+def _logit(p: Any) -> np.ndarray:
+    """As SciPy's, which takes eight times as long over many rows."""
+    return np.log(np.divide(p, 1 - p))
+
+
 LINKS = {
     "identity": Link(np.asarray, lambda u: u),
     "log": Link(np.log, sp.exp),
     "logit": Link(
-        special.logit, lambda u: sp.exp(u - LogAddExp(0, u)), lambda u: sp.exp(-LogAddExp(0, u))
+        _logit, lambda u: sp.exp(u - LogAddExp(0, u)), lambda u: sp.exp(-LogAddExp(0, u))
     ),
     "probit": Link(
         special.ndtri, lambda u: sp.exp(LogNormalCdf(u)), lambda u: sp.exp(LogNormalCdf(-u))

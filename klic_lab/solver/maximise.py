@@ -140,10 +140,13 @@ def _every_peak(
     """The end of each climb, in a flat list, and their merits as samples by starts."""
     samples, count, k = starts.shape
     starts = starts.reshape(-1, k)
-    tried = np.flatnonzero(~np.isnan(starts).any(1) | (np.arange(len(starts)) % count == 0))
-    peaks = _at(starts.copy())._replace(outcome=np.full(len(starts), Outcome.FAILED))
-    peaks.put(tried, climb(likelihood, starts[tried], np.repeat(which, count)[tried]))
-    return peaks, np.where(np.isnan(starts).any(1), -np.inf, peaks.merit).reshape(samples, count)
+    given = ~np.isnan(starts).any(1)
+    tried = np.flatnonzero(given | (np.arange(len(starts)) % count == 0))
+    found = peaks = climb(likelihood, starts[tried], which[tried // count])
+    if len(tried) < len(starts):
+        peaks = _at(starts.copy())._replace(outcome=np.full(len(starts), Outcome.FAILED))
+        peaks.put(tried, found)
+    return peaks, np.where(given, peaks.merit, -np.inf).reshape(samples, count)
 
 
 def _highest(likelihood: Likelihood, starts: np.ndarray, which: np.ndarray) -> Peaks:

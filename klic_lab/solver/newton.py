@@ -56,7 +56,7 @@ class Peaks(NamedTuple):
         return Peaks(*map(np.concatenate, zip(*parts, strict=True)))
 
     def among(self, places: np.ndarray) -> "Peaks":
-        return Peaks(*(record[places] for record in self))
+        return Peaks(*[record[places] for record in self])
 
     def put(self, places: np.ndarray, others: "Peaks") -> None:
         for record, result in zip(self, others, strict=True):
@@ -124,9 +124,14 @@ def full_steps(
         good = (value >= peaks.value[going] - rounding) & (decrement < np.minimum(last / 4, 1))
         good &= concave & (length < 1) & ((pivots / -hessian.diagonal(0, 1, 2)).prod(1) > 1e-4)
         done = good & (decrement < np.minimum(_LAST_DECREMENT, 0.02 * last)) & (length < _SHORT)
-        ends = theta + step * done[:, None], value, np.where(done, 0, Outcome.FAILED), step
-        peaks.put(going[good], Peaks(*ends).among(good))
-        going, theta, last = (part[good & ~done] for part in (going, theta + step, decrement))
+        moved, ends = theta + step, np.flatnonzero(done)
+        kept, on = np.flatnonzero(good), np.flatnonzero(good & ~done)
+        peaks.value[going[kept]] = value[kept]
+        peaks.theta[going[on]] = theta.take(on, 0)
+        if ends.size:
+            top = moved.take(ends, 0), value[ends], Outcome.CONVERGED, step.take(ends, 0)
+            peaks.put(going[ends], Peaks(*top))  # type: ignore[arg-type]
+        going, theta, last = going[on], moved.take(on, 0), decrement[on]
     return peaks
 
 

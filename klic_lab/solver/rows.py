@@ -139,6 +139,7 @@ def as_slice(which: Any) -> Any:
     """Consecutive places as a slice, which takes a view and not a copy; others as they are."""
     if not isinstance(which, np.ndarray):
         return which
-    first, end = which[0], which[0] + len(which)
-    consecutive = which[-1] == end - 1 and (len(which) < 3 or (which[1:] > which[:-1]).all())
+    first, end = which.item(0), which.item(-1) + 1
+    spans_them = end - first == len(which)
+    consecutive = spans_them and which.tobytes() == np.arange(first, end).tobytes()
     return slice(first, end) if consecutive else which

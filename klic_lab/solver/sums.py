@@ -56,5 +56,5 @@ def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     if weights is None:
         return values.dot(_ONES[: values.shape[-1]])
     total = np.vecdot(values, weights)
-    finite = math.isfinite(total.sum() if total.ndim else total)
+    finite = math.isfinite(np.add.reduce(total, None) if total.ndim else total)
     return total if finite else np.where(weights > 0, values * weights, 0).sum(-1)

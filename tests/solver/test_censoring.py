@@ -129,3 +129,24 @@ def test_censoring_with_a_support_that_moves():
     fit = kl.fit(kl.Uniform.fix(lower=0), [1, 2, 8.0], event=[1, 1, 0])
     assert_allclose(fit.params, [12])  # maximises (u − 8)/u³
     assert_allclose(kl.fit(kl.Uniform.fix(lower=0), [1, 2, 8.0], event=[1, 0, 1]).params, [8])
+
+
+@pytest.mark.parametrize("scale", [0.003, 0.1, 1, 30])
+@pytest.mark.parametrize("n", [4, 40, 4000])
+def test_tails_and_their_slopes_whatever_the_gaps_between_rows(n, scale):
+    y = np.random.default_rng(n).standard_t(2, n)
+    model, rows = model_of(kl.StudentT, censored=True), Rows(y[None], event=np.zeros((1, n)))
+    good = coordinates_of(model, rows, np.array([3, 0.2, scale]))
+
+    def mean_log_tail(theta):
+        return stats.t.logsf(y, np.exp(theta[0]), theta[1], np.exp(theta[2])).mean()
+
+    # A point with no value must not spoil the others of its stack.
+    points, steps = np.array([good, [np.nan, 0, 0], [900, 0, 0], good + 0.5]), 1e-6 * np.eye(3)
+    with np.errstate(all="ignore"):
+        local = Likelihood(model, rows)(points, np.zeros(4, int))
+    for j in (0, 3):
+        theta = points[j]
+        assert_allclose(local.value[j] + model.kernel.constant, mean_log_tail(theta), 1e-9)
+        slopes = [(mean_log_tail(theta + h) - mean_log_tail(theta - h)) / 2e-6 for h in steps]
+        assert_allclose(local.gradient[j], slopes, 1e-5, 1e-7)
