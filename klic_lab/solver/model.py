@@ -106,6 +106,7 @@ class Model:
         return sp.Tuple(*self.family.support).has(*self.family.regressors, self.driven or EVENT)
 
     @cached_property
+    @np.errstate(all="ignore")
     def link_overshoots(self) -> bool:
         """Whether the link can take the parameter that it drives out of its range."""
         if not self.link:
