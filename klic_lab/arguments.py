@@ -1,7 +1,7 @@
 """Checks of the plain arguments that laws, tests and selection rules take."""
 
 from collections.abc import Iterable
-from numbers import Complex, Real
+from numbers import Complex
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ def parameter_values(given: Any, names: Iterable[str], what: str) -> np.ndarray:
 
 
 def whole_number(value: object, what: str, least: int, most: float = 1e100) -> int:
-    if isinstance(value, Real) and most < value < np.inf:
+    if isinstance(value, int | float) and most < value < np.inf:
         raise KlicError("too_large", f"{what} may be at most {most:g}.")
     if (number := real_number(value)).is_integer() and number >= least:
         return int(number)

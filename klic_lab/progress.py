@@ -14,7 +14,8 @@ from contextvars import copy_context
 from functools import wraps
 from typing import Any, ParamSpec, Self, TypeVar
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 QUIET_SECONDS = 3.0
 _COUNTED = "{l_bar}{bar}| {n:,}/{total:,} [{elapsed}<{remaining}]"

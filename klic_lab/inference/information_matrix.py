@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from klic_lab.arguments import Seed
+from klic_lab.arguments import Seed, whole_number
 from klic_lab.contract.density import Modelled, SmoothRefits
 from klic_lab.contract.jackknife import RowDerivatives
 from klic_lab.errors import KlicError, unknown_name
@@ -54,7 +54,7 @@ def information_matrix_test(
     if method not in ("bootstrap", "opg", "white"):
         raise unknown_name("method", method, ["bootstrap", "opg", "white"])
     check_fit(fit).observations.check_density("The information matrix test")
-    cost = _checked_cost(fit)
+    cost = _checked_cost(fit, whole_number(reps, "reps", 19) if method == "bootstrap" else 0)
     root = fit.information().root  # which refuses a model with no Hessian
     products, totals = fit.dependence.products(_columns(fit.jackknife.rows, root))
     statistics, scores, directions = _opg(products[None], totals[None], fit.k)
@@ -92,8 +92,8 @@ def information_matrix_test(
     )
 
 
-def _checked_cost(fit: Modelled) -> Cost:
-    """That of the statistic, for one sample."""
+def _checked_cost(fit: Modelled, reps: int) -> Cost:
+    """That of the statistic in one sample, unless it is too much for so many more."""
     columns = fit.k * (fit.k + 3) / 2
     if not fit.k:
         raise KlicError("invalid_input", f"{fit.name} has no parameters, and so no I or J.")
@@ -103,8 +103,11 @@ def _checked_cost(fit: Modelled) -> Cost:
         products=(rows + 15 * columns) * columns**2,
         held=(10 * columns + (0 if fit.dependence.independent else 3 * units)) * columns,
     )
-    job = f"Testing {columns - fit.k:,.0f} indicators of {fit.k} parameters on {rows:,} rows"
-    cost.check(job, "Test a smaller model.")
+    job = f"Testing {columns - fit.k:,.0f} indicators on {rows:,} rows"
+    ((1 + reps) * cost).check(
+        job + f" and in {reps:,} samples" * bool(reps),
+        "Use fewer reps, or test a smaller model." if reps else "Test a smaller model.",
+    )
     return cost
 
 

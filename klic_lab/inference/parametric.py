@@ -46,7 +46,7 @@ def simulated_law(
             f"say how the rows depend on one another. {instead}",
         )
     sample = sum((fit.density.refit_cost(n) for fit in fits), each or Cost())
-    job = f"Fitting {reps:,} bootstrap samples of {n:,} observations"
+    job = f"Fitting {reps:,} samples of {n:,} observations"
     cost = reps * sample + Cost(held=3.0 * reps)
     progress = cost.accept(job, f"Use fewer reps. {instead}", reps)
     rng = generator(seed)

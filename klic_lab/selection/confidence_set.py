@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported, short_names
 
 from .elimination import MeanLosses, by_bonferroni, by_max, by_range
-from .losses import Losses, losses_of
+from .losses import losses_of
 
 _METHODS = {
     "range": "Hansen-Lunde-Nason, range statistic",
@@ -153,9 +154,17 @@ def confidence_set(
     if method not in _METHODS:
         raise unknown_name("method", method, _METHODS)
     reps = whole_number(reps, "reps", 1)
-    table = losses_of(fits_or_losses, folds, seed, weights=weights, cluster=cluster, lags=lags)
+    check_cost = partial(_check_cost, reps if method in ("range", "max") else 0)
+    rows = {"weights": weights, "cluster": cluster, "lags": lags}
+    table = losses_of(fits_or_losses, folds, seed, check_cost, **rows)
     table.dependence.partition("The confidence set")
-    _check_size(table, reps if method in ("range", "max") else 0)
+    if table.dependence.units < _FEWEST_UNITS:
+        raise KlicError(
+            "too_few_rows",
+            f"A confidence set needs at least {_FEWEST_UNITS} independent units, and there are "
+            f"{table.dependence}. Observations go in rows, and models in columns.",
+        )
+    check_cost(len(table.names), table.dependence)
 
     finite = np.flatnonzero(np.isfinite(table.values).all(axis=1))
     if not finite.size:
@@ -181,15 +190,8 @@ def confidence_set(
     )
 
 
-def _check_size(table: Losses, reps: int) -> None:
-    models, units = len(table.names), table.dependence.units
-    if units < _FEWEST_UNITS:
-        raise KlicError(
-            "too_few_rows",
-            f"A confidence set needs at least {_FEWEST_UNITS} independent units, and there are "
-            f"{table.dependence}. Observations go in rows, and models in columns.",
-        )
-    places = len(table.dependence.counts)
+def _check_cost(reps: int, models: int, dependence: Dependence) -> None:
+    places = len(dependence.counts)
     resample = Cost(numbers=models**2, draws=places / 4, products=10 * places * models)
     pairs = Cost(numbers=models**2 * (2.0 * places + models), held=10 * models**2)
     (reps * resample + pairs + Cost(held=3.0 * models * (reps + places))).check(

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.arguments import real_number
-from klic_lab.contract.fitted import Fitted
+from klic_lab.contract.fitted import Fitted, provides
 from klic_lab.contract.leverage import check_seen, tic_to_compare
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.progress import shows_progress
 from klic_lab.theory.criteria import aic, aicc, akaike_weights, bic
 
-from .candidates import named_fits, one_step_notes
-from .cross_validation import cross_validate
+from .candidates import Validated, named_fits, one_step_notes
+from .cross_validation import check_leave_one_out, cross_validate
 
 Penalty = Callable[[Any, int], float]
 _FROM_SIZE = {
@@ -169,6 +169,9 @@ def _evaluated(
     """Each criterion's values, and for each fit the reasons for those that are missing."""
     values = {criterion.name: np.full(len(fits), np.nan) for criterion in criteria}
     notes = [""] * len(fits)
+    validated: list[Any] = [fit for fit in fits if "CV" in values and provides(fit, Validated)]
+    if len(validated) > 1 and fits[0].dependence.units > 1:
+        check_leave_one_out(validated)
     for (j, fit), criterion in product(enumerate(fits), criteria):
         try:
             values[criterion.name][j] = criterion.of(fit)

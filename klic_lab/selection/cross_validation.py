@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.arguments import Seed
+from klic_lab.contract.fitted import Refitter
+from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.limits import Cost, batches
+from klic_lab.progress import Progress
 from klic_lab.report import Report, Reported
 from klic_lab.routes.foreign.statsmodels import as_fit
 
@@ -156,6 +159,23 @@ def cross_validate(fit: Validated, folds: Any = None, seed: Seed = 0) -> CrossVa
     return validate([fit], folds, seed)[0]
 
 
+def check_leave_one_out(fits: Sequence[Validated]) -> None:
+    """Refuse, before any is begun, leave-one-out for fits that together would take too long."""
+    refits = [(_folds_for([fit], None, 0).count, fit.refitter(1)) for fit in fits]
+    _accepted(refits, fits[0].observations, len(fits))
+
+
+def _folds_for(fits: Sequence[Validated], folds: Any, seed: Seed) -> Folds:
+    columns = [column for fit in fits for column in fit.refitter(1).columns]
+    return make_folds(fits[0].observations, folds, seed, columns)
+
+
+def _accepted(refits: list[tuple[int, Refitter]], seen: Observations, steps: int) -> Progress:
+    cost = sum((count * refitter.cost() for count, refitter in refits), Cost())
+    job = f"Refitting {len(seen.y):,} rows {sum(count for count, _ in refits):,} times"
+    return cost.accept(job, "Use fewer folds, as in cross_validate(fit, folds=10).", steps)
+
+
 def validate(
     fits: Sequence[Validated],
     folds: Any,
@@ -167,12 +187,9 @@ def validate(
     ``watch`` sees each batch of folds: how many folds each stands for, their training weights,
     and every fit's log-likelihoods as folds by rows.
     """
-    seen, refitters = fits[0].observations, [fit.refitter(1) for fit in fits]
-    parts = make_folds(seen, folds, seed, [c for each in refitters for c in each.columns])
+    seen, parts = fits[0].observations, _folds_for(fits, folds, seed)
     refitters = [fit.refitter(parts.count) for fit in fits]
-    job = f"Refitting {len(seen.y):,} rows {parts.count * len(fits):,} times"
-    cost = parts.count * sum((each.cost() for each in refitters), Cost())
-    progress = cost.accept(job, "Use fewer folds, such as folds=10.", parts.count)
+    progress = _accepted([(parts.count, refitter) for refitter in refitters], seen, parts.count)
     values = np.empty((len(fits), len(parts.row)))
     status = np.empty((len(fits), parts.count), object)
     found = np.empty(status.shape, bool)

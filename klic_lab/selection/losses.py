@@ -1,6 +1,6 @@
 """What a confidence set is computed from: losses, and how much refitting alone makes them vary."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,13 +40,20 @@ class Losses:
     notes: Sequence[str] = ()
 
 
-def losses_of(given: Any, folds: Any, seed: Seed, **rows: Any) -> Losses:
-    """From the arguments of `confidence_set`, of which ``rows`` has weights, cluster and lags."""
+def losses_of(
+    given: Any, folds: Any, seed: Seed, check_cost: Callable[[int, Dependence], None], **rows: Any
+) -> Losses:
+    """From the arguments of `confidence_set`, of which ``rows`` has weights, cluster and lags.
+
+    Before fits are cross-validated, ``check_cost`` hears how many there are, and of what rows.
+    """
     grouped, members = any(value is not None for value in rows.values()), _members(given)
     if any(provides(member, Fitted) or statsmodels_classes(member) for member in members):
         if grouped:
             raise KlicError("invalid_input", _TO_THE_FITS)
-        return _held_out(named_fits(given, "confidence_set", Validated), folds, seed)
+        named = named_fits(given, "confidence_set", Validated)
+        check_cost(len(named), next(iter(named.values())).dependence)
+        return _held_out(named, folds, seed)
     if folds is not None:
         raise KlicError("invalid_input", "folds= is for fits; these losses are made already.")
     columns: list[Any] = [m.losses if isinstance(m, CrossValidation) else m for m in members]

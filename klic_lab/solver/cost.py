@@ -9,7 +9,7 @@ import sympy as sp
 from klic_lab.limits import Cost, design_cost
 
 from .kink_scan import quantile_level
-from .maximise import _LARGE, guess_is_exact
+from .maximise import MANY_ROWS, guess_is_exact
 from .model import PREDICTOR, Model
 from .starts import has_log_of_sum, has_one_peak
 
@@ -62,7 +62,7 @@ def fit_cost(model: Model, rows: float, columns: float = 0, censored: float = 0)
         return Cost(numbers, held=rows * (3 + k) + k**2) + design_cost(rows, columns)
 
     searched = rows
-    while searched > _LARGE and model.family.regular and not model.kinks:
+    while searched > MANY_ROWS and model.family.regular and not model.kinks:
         searched /= 16
     search = replace((climbs - 1) * climb(searched), held=0)
     return climb(rows) + search + Cost(calls=calls)

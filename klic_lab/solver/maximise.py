@@ -15,7 +15,7 @@ from .outliers import levels_off, through_extreme_rows
 from .rows import Rows
 from .starts import has_log_of_sum, has_one_peak, searched_points, starting_points
 
-_LARGE = 20_000  # rows, above which a climb on a sixteenth of them comes first
+MANY_ROWS = 20_000  # rows, above which a climb on a sixteenth of them comes first
 _FEW = 1000  # counts, of which a tally costs more than the one pass that it would shorten
 
 
@@ -114,7 +114,7 @@ def _at(theta: np.ndarray) -> Peaks:
 def _starts(likelihood: Likelihood) -> np.ndarray:
     """For many rows, every peak of a sixteenth of them that might be the highest of them all."""
     model, rows = likelihood.model, likelihood.rows
-    if rows.n <= _LARGE or not model.kernel.needs_rows or not model.family.regular:
+    if rows.n <= MANY_ROWS or not model.kernel.needs_rows or not model.family.regular:
         return starting_points(likelihood)
     rough = Likelihood(model, rows.thinned(rows.n // 16))
     peaks, merit = _every_peak(rough, _starts(rough), np.arange(rows.samples))
