@@ -173,7 +173,8 @@
     form.addEventListener("submit", async (event) => {
       event.preventDefault();
       judged = answer.value;
-      const found = await ask("judge_drill", { number: pair.number, question, answer: judged });
+      const decimal_comma = (0.5).toLocaleString().includes(",");
+      const found = await ask("judge_drill", { number: pair.number, question, answer: judged, decimal_comma });
       if (!found) return;
       const parts = [await shown("div", "", found.verdict), await shown("div", "klic-reading", found.reading)];
       verdict.replaceChildren(...parts);

@@ -113,7 +113,7 @@ def test_a_number_may_be_rounded_to_four_digits():
     number = number_of("a Laplace", "Normal 0 s", in_letters=False)
     right = stats.halfnorm(scale=int(pair_numbered(int(number))[1]["truth.sd"])).mean()
     assert judge_drill(number, "theta", f"{right:.4g}")["status"] == "right"
-    assert judge_drill(number, "theta", f"{right:.4g}".replace(".", ","))["status"] == "right"
+    assert judge_drill(number, "theta", f"{right:.4g}".replace(".", ","), True)["status"] == "right"
     assert "more digits" in words(judge_drill(number, "theta", f"{1.01 * right:.4g}")["verdict"])
 
 

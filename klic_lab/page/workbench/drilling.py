@@ -33,10 +33,12 @@ def drill(number: str) -> dict[str, Any]:
     return {"statement": tree(statement), "hints": hints, "working": [*map(tree, exercise.working)]}
 
 
-def judge_drill(number: str, question: str, answer: str) -> dict[str, Any]:
+def judge_drill(
+    number: str, question: str, answer: str, decimal_comma: bool = False
+) -> dict[str, Any]:
     """The verdict on an answer to ``theta``, ``I`` or ``J``, as an exercise's box is given it."""
     asked = questions_numbered(number)[question]
-    text = typed.number(typed.formula(answer.rpartition("=")[2]))  # as in "I = 0,25"
+    text = typed.number(typed.formula(answer.rpartition("=")[2]), decimal_comma)  # "I = 0,25"
     try:
         reading = as_typed(text, asked.known) if text else ""
     except KlicError as error:
