@@ -37,6 +37,7 @@ parts:
       - file: book/manual/other-packages
       - file: book/manual/shape-constraints
       - file: book/manual/own-family
+      - file: book/manual/limits
       - file: book/manual/checking-answers
       - file: book/manual/writing-questions
       - file: book/manual/grading

@@ -35,8 +35,8 @@ def effort_of(model: Model) -> Effort:
     climbs, calls = _search(model)
     # Rows with one law share their tails, each adding only the gap to the next.
     if model.censored and model.family.survival is None:
-        tail = 30_000 if model.link or model.family.regressors else 1500
-        return Effort(min(climbs, 15), calls + 150 * min(climbs, 200), 20, tail)
+        most, tail = (6, 30_000) if model.link or model.family.regressors else (15, 1000)
+        return Effort(min(climbs, most), calls + 150 * min(climbs, 200), 20, tail)
     special = model.log_likelihood.atoms(sp.loggamma, sp.erf, sp.erfc)
     by_row = any(f.has(*model.slots) and f.has(*model.columns, PREDICTOR) for f in special)
     return Effort(climbs, calls, 30 if by_row else 7 if model.kernel.needs_rows else 1, 0)

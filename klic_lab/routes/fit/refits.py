@@ -36,6 +36,8 @@ class Refitter:
     estimates: Estimates
     solve: Callable[..., Estimates]
 
+    _FITS = 4  # that one refit costs, where it must keep within constraints
+
     @property
     def _effort(self) -> int:
         return _SEARCH
@@ -45,7 +47,7 @@ class Refitter:
         seen = self.observations
         columns = len(seen.names) if columns is None else columns
         fitting = fit_cost(self.estimates.model, len(seen.y), columns, seen.censored_share)
-        return fitting + Cost(numbers=5 * len(seen.y))  # to make its weights and check them
+        return self._FITS * fitting + Cost(numbers=5 * len(seen.y))  # and its weights
 
     @property
     def size(self) -> float:
@@ -91,6 +93,8 @@ class UnconstrainedRefitter(Refitter):
     """Starts each refit near its answer, if about ``count`` refits will repay working that out."""
 
     count: int
+
+    _FITS = 1
 
     @property
     def _effort(self) -> int:
