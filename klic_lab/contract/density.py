@@ -87,6 +87,10 @@ class Density(RowDensity, Protocol):
     def discrete(self) -> bool: ...
 
     @property
+    def rounding(self) -> float:
+        """The error in the scores of large counts, in which terms as large as log y! cancel."""
+
+    @property
     def has_regressors(self) -> bool:
         """Whether the rows differ in their laws."""
 

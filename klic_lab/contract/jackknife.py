@@ -224,7 +224,7 @@ def spans(rows: int, columns: int) -> list[slice]:
     return [slice(*ends) for ends in batches(rows, 8 * min(max(columns, 1), 64))]
 
 
-def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def gram(X: np.ndarray, weights: np.ndarray) -> Any:
     """The weighted sum of the rows' outer products, for columns by rows, with no copy of X."""
     parts = spans(X.shape[-1], X.shape[-2])
     return sum((X[..., rows] * weights[..., None, rows]) @ X[..., rows].mT for rows in parts)

@@ -21,15 +21,18 @@ _MPMATH = {
 
 
 def log_density_at(
-    log_density: sp.Expr, symbols: Sequence[sp.Symbol], values: Sequence[Any]
+    log_density: sp.Expr, symbols: Sequence[sp.Symbol], values: Sequence[Any], error: float = 0
 ) -> np.ndarray:
-    """Evaluate in floats, and again in 50 digits wherever the terms nearly cancel."""
+    """Evaluate in floats, and again in 50 digits wherever the terms nearly cancel.
+
+    That is slow, so it is not done to avoid an ``error`` that the caller can bear.
+    """
     symbols = tuple(symbols)
     with np.errstate(all="ignore"):
         terms = _terms(log_density, symbols)(*(np.asarray(value, float) for value in values))
         shape = np.broadcast_shapes(*map(np.shape, values))
         total = np.array(np.broadcast_to(sum(terms), shape), dtype=float)
-        doubtful = sum(map(np.abs, terms)) > _CANCELLATION * (1 + np.abs(total))
+        doubtful = sum(map(np.abs, terms)) > _CANCELLATION * (1 + np.abs(total)) + error / 2**-52
     if doubtful.any():
         points = np.stack([np.broadcast_to(value, shape)[doubtful] for value in values], axis=1)
         distinct, place = np.unique(points, axis=0, return_inverse=True)

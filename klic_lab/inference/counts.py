@@ -5,13 +5,15 @@ support, less the part that estimating the parameters takes away.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from klic_lab.errors import KlicError, unknown_name
-from klic_lab.limits import Cost
+from klic_lab.limits import Cost, batches
 from klic_lab.progress import shows_progress
+from klic_lab.routes.fit.density import FitDensity
 from klic_lab.routes.fit.result import Fit
 
 from .comparable import check_fit
@@ -20,8 +22,8 @@ from .null_law import NullLaw
 from .result import HypothesisTest
 
 Side = Literal["two-sided", "greater", "less"]
-_BLOCK = 200_000
-_WIDEST = 2**21
+_WIDEST = 2**22
+_STRIDES = 64  # on each side of the mean
 
 
 def dispersion_test(fit: Fit, alternative: Side = "two-sided") -> HypothesisTest:
@@ -129,33 +131,51 @@ class _Table(NamedTuple):
         return (self.mass * values).sum(-2)
 
 
-def _tables(fit: Fit, index: np.ndarray) -> Iterator[_Table]:
-    """The fitted law of each row, out to where nothing is left of its sixth moment."""
-    root, reach, first = fit.information().root, 16, 0
-    lowest = float(low) if (low := fit.family.support[0]).is_number else -np.inf
-    while first < len(index):
-        if reach > _WIDEST:
-            raise KlicError(
-                "too_large",
-                "The fitted counts spread over too many values, or have too heavy a tail, for "
-                "their moments to be summed. Use information_matrix_test.",
-            )
-        Cost(numbers=100 * (fit.k + 2) * reach * (len(index) - first)).check(
-            f"Summing over {2 * reach:,} counts in each of {len(index):,} rows",
-            "Use information_matrix_test.",
+def _tables(density: FitDensity, index: np.ndarray, centres: np.ndarray) -> Iterator[_Table]:
+    """The fitted law of each row, out to where nothing is left of its sixth moment.
+
+    A wide law that fades away on both sides has the same moments on a coarser lattice. If it is not
+    smooth enough for that, its masses there do not add to 1.
+    """
+    reach, smooth, low = 16, np.ones(len(centres), bool), density.estimates.model.family.support[0]
+    lowest = float(low) if low.is_number else -np.inf
+    while len(index):
+        coarse = smooth[index] & (centres[index] - reach > lowest)
+        waiting = np.zeros(len(centres), bool)
+        for stride, rows in [(max(reach // _STRIDES, 1), index[coarse]), (1, index[~coarse])]:
+            steps = np.arange(0, _checked_width(2 * reach, stride, len(rows)), stride)[:, None]
+            for first, stop in batches(len(rows), 4 * max(len(steps), 1)):
+                some = rows[first:stop]
+                y = np.maximum(centres[some] - reach, lowest) + steps
+                points = density.on(np.tile(some, len(y)), y.ravel())
+                mass = np.where(points.possible, np.exp(points.logliks(points.theta)), 0)
+                mass = stride * np.nan_to_num(mass).reshape(y.shape)
+                total, ends = mass.sum(0), mass[-1] + mass[0] * (y[0] > lowest)
+                whole = abs(total - 1) < (max(1e-9, points.rounding) if stride > 1 else 1e-3)
+                done = whole & (ends <= 1e-18)
+                waiting[some], smooth[some] = (
+                    ~done,
+                    smooth[some] & (whole | (ends > 1e-18) | (stride == 1)),
+                )
+                if done.any():
+                    scores = points.scores(points.theta).reshape(-1, *y.shape)
+                    scores = np.where(mass > 0, scores, 0)[..., done]
+                    yield _Table(some[done], y[:, done], (mass / total)[:, done], scores)
+        index, reach = np.flatnonzero(waiting), 2 * reach
+
+
+def _checked_width(width: int, stride: int, rows: int) -> int:
+    if rows and (width > stride * _WIDEST or width > 2**53):
+        raise KlicError(
+            "too_large",
+            "The fitted counts spread over too many values, or have too heavy a tail, for "
+            "their moments to be summed. Use information_matrix_test.",
         )
-        some = index[first : first + max(1, _BLOCK // (2 * reach * max(fit.k, 1)))]
-        y = np.maximum(fit.density.y[some] - reach, lowest) + np.arange(2 * reach)[:, None]
-        points = fit.density.on(np.tile(some, len(y)), y.ravel())
-        mass = np.where(points.possible, np.exp(points.logliks(points.theta)), 0)
-        mass = np.nan_to_num(mass).reshape(y.shape)
-        ends = mass[-1] + mass[0] * (y[0] > lowest)
-        if (mass.sum(0) < 0.999).any() or ends.max() > 1e-18:
-            reach *= 2
-            continue
-        scores = np.where(mass.ravel() > 0, points.scores(points.theta), 0)
-        yield _Table(some, y, mass / mass.sum(0), (root.T @ scores).reshape(-1, *y.shape))
-        first += len(some)
+    Cost(numbers=200 * width / stride * rows).check(
+        f"Summing over {width // stride:,} counts in each of {rows:,} rows",
+        "Use information_matrix_test.",
+    )
+    return width if rows else 0
 
 
 @np.errstate(all="ignore")
@@ -166,25 +186,32 @@ def _standardise(
     """The quantity's total less its expectation, over its standard deviation; and its law."""
     y, weights, alike = fit.density.y, fit.dependence.frequencies, not fit.density.has_regressors
     index = np.flatnonzero(weights)
-    if alike:
-        index = index[[np.abs(y[index] - np.average(y, weights=weights)).argmin()]]
-    counts = np.full(len(weights), float(fit.n)) if alike else weights
+    index, counts = (index[:1], np.full(len(weights), float(fit.n))) if alike else (index, weights)
+    centres = y
+    with suppress(KlicError):
+        centres = np.round(np.nan_to_num(fit.predict(), posinf=0, neginf=0))
+    density, lift = fit.density.by_predictor()  # type: ignore[attr-defined]
+    lift = np.tensordot(fit.information().root, lift, (0, 0))
 
+    # By row, in the few coordinates through which the parameters act on it.
     means, expected = np.zeros((2, len(weights)))
-    slopes = np.zeros((fit.k, len(weights)))
-    fisher, coupling, varied = np.zeros((fit.k, fit.k)), np.zeros(fit.k), False
-    for table in _tables(fit, index):
-        means[table.rows] = mean = table.mean(table.y)
-        values, weighted = quantity(table.y, mean), table.scores * counts[table.rows]
-        expected[table.rows] = table.mean(values)
-        slopes[:, table.rows] = table.mean((table.y - mean) * table.scores)
-        coupling += table.mean((values - expected[table.rows]) * weighted).sum(1)
-        fisher += np.tensordot(weighted * table.mass, table.scores, ((1, 2), (1, 2)))
+    slopes, coupling = np.zeros((2, *lift.shape[1:]))
+    fisher, varied = np.zeros((len(slopes), *slopes.shape)), False
+    for table in _tables(density, index, centres):
+        rows, scores = table.rows, table.scores
+        means[rows] = mean = table.mean(table.y)
+        values = quantity(table.y, mean)
+        expected[rows] = table.mean(values)
+        slopes[:, rows] = table.mean((table.y - mean) * scores)
+        coupling[:, rows] = table.mean((values - expected[rows]) * scores)
+        fisher[..., rows] = table.mean(scores * scores[:, None])
         varied |= bool(((table.mass > 0).sum(0) > 2).any())
-    inverse, moments = np.linalg.pinv(fisher, 1e-10, hermitian=True), np.zeros(3)
-    for table in _tables(fit, index):
+    total = np.tensordot(np.einsum("kin,ijn->kjn", lift, fisher * counts), lift, ((1, 2), (1, 2)))
+    inverse, moments = np.linalg.pinv(total, 1e-10, hermitian=True), np.zeros(3)
+    explained = np.tensordot(inverse @ np.tensordot(lift, coupling * counts), lift, 1)
+    for table in _tables(density, index, centres):
         centred = quantity(table.y, means[table.rows]) - expected[table.rows]
-        left = centred - np.tensordot(inverse @ coupling, table.scores, 1)
+        left = centred - (explained[:, None, table.rows] * table.scores).sum(0)
         powers = np.array([centred * centred, left * left, left * left * left])
         moments += table.mean(powers) @ counts[table.rows]
     whole, variance, third = moments
@@ -200,6 +227,7 @@ def _standardise(
     excess = (quantity(y, means) - expected) @ weights
     if of_spread and not alike:
         # Residuals are short by the variance of the fitted means about their average.
+        slopes = np.einsum("kin,in->kn", lift, slopes)
         slopes -= (slopes @ weights / fit.n)[:, None]
         excess += (slopes * (inverse @ slopes)).sum(0) @ weights
     # A total driven by a couple of rare events is nowhere near normal.

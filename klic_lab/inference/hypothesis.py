@@ -15,8 +15,8 @@ from klic_lab.routes.foreign.statsmodels import as_fit
 
 from .comparable import testable
 from .equations import Equations, read_equations
-from .matching import LOOSEST, rounding_in_scores
-from .nesting import Nesting, find_nesting, nesting_by_names
+from .matching import LOOSEST
+from .nesting import Nesting, check_digits, find_nesting, nesting_by_names
 
 Null: TypeAlias = Fit | Mapping[Any, Any] | pd.Series | Sequence[str] | str
 
@@ -58,13 +58,8 @@ def read_nesting(first: Null, second: Null) -> tuple[Nesting, tuple[str, str]]:
     small = restricted(large, null.R, null.r) if isinstance(null, Equations) else null
     verifiable = provides(small, Modelled) and provides(large, Modelled)
     nesting = find_nesting(small, large) if verifiable else nesting_by_names(small, large)
-    counts = isinstance(small, Fit) and small.discrete
-    if nesting is None and counts and rounding_in_scores(small.density.y) > LOOSEST:
-        raise KlicError(
-            "too_large",
-            f"Counts as large as {small.density.y.max():.3g} leave too few digits to tell whether "
-            f"“{small.name}” is nested in “{large.name}”. Use kl.vuong or kl.compare.",
-        )
+    if nesting is None:
+        check_digits(small, large, LOOSEST)
     if nesting is None or not nesting.restrictions:
         raise KlicError("not_nested", _why_not(small, large, same=nesting is not None))
     if isinstance(null, Equations):

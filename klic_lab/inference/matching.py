@@ -16,6 +16,7 @@ TOLERANCE = 1e-6
 LOOSEST = 1e-3  # that the tolerance becomes for large counts
 _FOREIGN_TOLERANCE = 1e-4  # other packages' formulas lose their digits near a boundary
 _WELL_CONDITIONED = 1e-6  # the reciprocal of a Gram matrix's condition number
+_LOWEST_PEAK = -5.0  # of a log-mass
 _VARIED_ROWS = 12
 _SHIFTS = (-3, 2, 3, 6)
 _SHARES = (0.03, 0.45)
@@ -72,9 +73,11 @@ class Target:
                 break
             changes[~kept] /= 10
         index, y, values = index[kept], y[kept], values[kept]
-        tolerance = np.clip(rounding_in_scores(y) if small.discrete else 0, TOLERANCE, LOOSEST)
         pair = small.on(index, y), large.on(index, y)
-        return Target(*pair, theta, values, _weights(values), tolerance)
+        tolerance = np.clip(pair[0].rounding, TOLERANCE, LOOSEST)
+        # Counts that are far more spread than the member allows may all lie out in its tails.
+        weights = _weights(values, _LOWEST_PEAK if small.discrete else -np.inf)
+        return Target(*pair, theta, values, weights, tolerance)
 
     def gaps(self, theta: np.ndarray) -> np.ndarray:
         return (self.values - self.large.logliks(theta)) * self.weights
@@ -126,14 +129,8 @@ class Target:
         return None
 
 
-def rounding_in_scores(counts: np.ndarray) -> float:
-    """They steer the search, and terms as large as log y! cancel in them."""
-    largest = np.abs(counts).max(initial=1)
-    return 8 * np.finfo(float).eps * largest * np.log(largest)
-
-
-def _weights(values: np.ndarray) -> np.ndarray:
-    return 1 / (1 + values.max(initial=-np.inf) - values)
+def _weights(values: np.ndarray, lowest_peak: float = -np.inf) -> np.ndarray:
+    return 1 / (1 + values.max(initial=lowest_peak) - values)
 
 
 def regress(columns: np.ndarray, values: np.ndarray, damping: Any = 0.0) -> np.ndarray:

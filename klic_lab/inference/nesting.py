@@ -11,7 +11,7 @@ from klic_lab.contract.fitted import provides
 from klic_lab.errors import KlicError, listing
 from klic_lab.report import short_names
 
-from .matching import Target, lengths, regress, spaced
+from .matching import LOOSEST, Target, lengths, regress, spaced
 
 _SMALL_DESIGN = 10_000  # numbers, for which a trial on a few rows saves nothing
 _FEW_COLUMNS = 12
@@ -70,11 +70,22 @@ class Nesting:
                     "irregular", f"{fit.why_no_hessian}, so the usual limits fail. {advice}"
                 )
         if not self.regular:
+            check_digits(self.small, self.large, LOOSEST / 10)
             raise KlicError(
                 "irregular",
                 f"Where {self.large.name} becomes {self.small.name}, some parameter has no effect "
                 f"or several boundaries meet, so the usual limits fail. {advice}",
             )
+
+
+def check_digits(small: Modelled, large: Modelled, most_rounding: float) -> None:
+    """Refuse to blame the models for what may be the rounding in large counts."""
+    if can_sample(small) and small.density.rounding > most_rounding:
+        raise KlicError(
+            "too_large",
+            f"Counts as large as {small.density.y.max():.3g} leave too few digits to tell how "
+            f"“{small.name}” lies in “{large.name}”. Use kl.compare.",
+        )
 
 
 def can_sample(*fits: Modelled) -> bool:

@@ -177,13 +177,13 @@ class Estimates:
         return params
 
     @quietly
-    def logliks_of(self, rows: Rows) -> np.ndarray:
+    def logliks_of(self, rows: Rows, error: float = 0) -> np.ndarray:
         """Each row's log-likelihood, unweighted, for any rows whose design has the same basis."""
         model, likelihood = self.model, Likelihood(self.model, rows)
         likelihood.constants = self.likelihood.constants
 
         def exactly(*values: np.ndarray) -> list[np.ndarray]:
-            logliks = log_density_at(model.log_density, model.kernel.arguments, values)
+            logliks = log_density_at(model.log_density, model.kernel.arguments, values, error)
             if not model.family.regular:
                 low, high = model.support(*values)
                 y, slack = values[0], 1e-15 * np.abs(values[0])

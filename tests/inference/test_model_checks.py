@@ -102,6 +102,24 @@ def test_dispersion_of_binomial_counts_large_counts_and_a_users_family():
     )
 
 
+@pytest.mark.parametrize("mean", [300, 1e4, 1e8, 1e11])
+def test_dispersion_of_wide_laws_is_that_of_the_closed_form(mean):
+    y = np.random.default_rng(0).gamma(4, mean / 4, 50).round()
+    expected = 5 * (y.var() / y.mean() - 1)
+    assert kl.dispersion_test(kl.fit(kl.Poisson, y)).statistic == approx(expected, rel=1e-4)
+
+
+def test_a_wide_law_that_is_not_smooth_is_summed_count_by_count():
+    """Even counts are three times as likely as odd ones, which leaves the Poisson's moments."""
+    x, t = sp.symbols("x t", positive=True)
+    density = x * sp.log(t) - t - sp.loggamma(x + 1) + sp.log(1 + sp.cos(sp.pi * x) / 2)
+    density -= sp.log(1 + sp.exp(-2 * t) / 2)
+    uneven = kl.Family("Uneven", density, x, {t: (0, sp.oo)}, (0, sp.oo), discrete=True)
+    y = np.random.default_rng(0).poisson(2000, 50)
+    expected = 5 * (y.var() / y.mean() - 1)
+    assert kl.dispersion_test(kl.fit(uneven, y)).statistic == approx(expected, rel=1e-5)
+
+
 def test_one_zero_where_a_fifth_of_one_is_expected_is_no_evidence():
     y = np.append(0, np.random.default_rng(1).poisson(6.5, 99))
     test = kl.zero_count_test(kl.fit(kl.Poisson, y), "greater")

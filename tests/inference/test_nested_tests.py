@@ -162,6 +162,18 @@ def test_rounding_in_large_counts_does_not_move_a_statistic_off_zero(mean):
         assert kl.lr_test(kl.fit(kl.Poisson, y), large).pvalue == 1
 
 
+@pytest.mark.parametrize(("mean", "size"), [(1e8, 4), (1e9, 4), (1e9, 1e4)])
+@pytest.mark.parametrize("columns", [0, 1])
+def test_the_poisson_is_found_in_the_negative_binomial_at_large_counts(mean, size, columns):
+    rng = np.random.default_rng(0)
+    y = rng.poisson(mean * rng.gamma(size, 1 / size, 200))
+    X = [np.c_[np.ones(200), rng.normal(size=200)]] * columns
+    small, large = kl.fit(kl.Poisson, y, *X), kl.fit(kl.NegativeBinomial, y, *X)
+    test = kl.lr_test(small, large)
+    assert "puts size at an end" in " ".join(test.notes)
+    assert test.pvalue < 1e-20
+
+
 def test_counts_near_a_billion_have_the_normal_law_s_statistic():
     y = np.random.default_rng(1).negative_binomial(2e9, 0.4, 20)
     spread = y.var() / y.mean()

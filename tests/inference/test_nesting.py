@@ -170,3 +170,27 @@ def test_verdicts_hold_for_any_sample_in_any_units(seed, power, n):
         ("no", kl.Exponential, kl.LogNormal, "wait"),
     ]:
         assert relation((small, y), (large, y), data) == kind
+
+
+@pytest.mark.parametrize(
+    ("small", "terms", "large", "nested"),
+    [
+        (kl.Poisson, "u + C(level)", kl.NegativeBinomial, True),
+        (kl.Poisson, "C(level)", kl.Poisson, True),
+        (kl.Exponential, "u + C(level)", kl.Gamma, True),
+        (kl.Exponential, "C(level)", kl.Weibull, True),
+        (kl.Normal, "C(level)", BY_VARIANCE, True),
+        (kl.Poisson, "v + C(level)", kl.NegativeBinomial, False),
+        (kl.Exponential, "I(u * (level == 7)) + C(level)", kl.Gamma, False),
+        (kl.LogNormal, "C(level)", kl.Gamma, False),
+    ],
+)
+def test_nesting_in_a_design_with_more_columns_than_a_few_rows_can_fix(small, terms, large, nested):
+    rng = np.random.default_rng(0)
+    u, v = rng.normal(size=(2, 600))
+    y = 1 + rng.negative_binomial(3, 0.4, 600)
+    data = pd.DataFrame({"y": y, "u": u, "v": v, "level": np.arange(600) % 30})
+    first = kl.fit(small, f"y ~ {terms}", data=data)
+    on = {"on": "m", "link": "identity"} if large is BY_VARIANCE else {}
+    second = kl.fit(large, "y ~ u + C(level)", data=data, **on)
+    assert (find_nesting(first, second) is not None) == nested

@@ -24,6 +24,7 @@ from klic_lab.symbolic.compiling import to_numpy
 from .prediction import fitted_member, row_values
 from .refusals import outside_support
 
+_MOST_ERROR = 1e-3  # in a log-density
 _NEAR = 3e-4  # of the standard deviation that one observation would give
 
 
@@ -74,6 +75,11 @@ class FitDensity:
         return self.estimates.model.family.discrete
 
     @property
+    def rounding(self) -> float:
+        largest = np.abs(self.y).max(initial=1)
+        return self.discrete * 8 * np.finfo(float).eps * largest * np.log(largest)
+
+    @property
     def has_regressors(self) -> bool:
         return bool(self.rows.design or self.rows.columns)
 
@@ -91,6 +97,26 @@ class FitDensity:
         event = None if rows.event is None else np.ones(y.shape)
         return replace(self, rows=Rows(y, None, design, offset, columns, event))
 
+    def by_predictor(self) -> "tuple[FitDensity, np.ndarray]":
+        """The same laws, with a change in the predictor as their one coefficient.
+
+        Also, as k by its coordinates by rows, what takes its scores to those of this density.
+        """
+        fitted, rows, k = self.estimates, self.estimates.rows, len(self.theta)
+        if not rows.design:
+            return self, np.broadcast_to(np.eye(k)[..., None], (k, k, rows.n))
+        X, p = rows.design.columns[0], rows.p
+        offset = fitted.theta[:, :p] @ X + (0 if rows.offset is None else rows.offset)
+        rows = replace(rows, design=in_basis(np.ones((1, rows.n)), None), offset=offset)
+        theta, step = (
+            np.insert(part[:, p:], 0, 0, 1) for part in (fitted.theta, fitted.peaks.step)
+        )
+        peaks = fitted.peaks._replace(theta=theta, step=step)
+        fitted = Estimates(fitted.model, rows, Likelihood(fitted.model, rows), peaks)
+        lift = np.zeros((k, 1 + k - p, rows.n))
+        lift[:p, 0], lift[p:, 1:] = X, np.eye(k - p)[..., None]
+        return replace(self, estimates=fitted, rows=rows), lift
+
     def _at(self, theta: np.ndarray) -> Estimates:
         """The fit, as if the solver had stopped at ``theta``."""
         outcome = np.array([Outcome.CONVERGED])
@@ -98,7 +124,8 @@ class FitDensity:
         return replace(self.estimates, peaks=peaks)
 
     def logliks(self, theta: np.ndarray) -> np.ndarray:
-        return self._in_the_limit(lambda point: self._at(point).logliks_of(self.rows)[0], theta)
+        error = min(self.rounding, _MOST_ERROR)
+        return self._in_the_limit(lambda at: self._at(at).logliks_of(self.rows, error)[0], theta)
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         return self._in_the_limit(self._scores, theta)

@@ -127,13 +127,13 @@ def _set_to(
         }
         terms = [term for term in uses if name in uses[term]]
         columns = [j for term in terms for j in recipe.term_indices[term]]
-        recipe, others = recipe.subset(terms, ordering="none"), set().union(*map(uses.get, terms))
+        recipe, others = recipe.subset(terms, ordering="none"), {v for t in terms for v in uses[t]}
     else:
         columns, others = [list(seen.names).index(name)], set()
     # Without other variables in those terms, one value needs one row.
     frame = frame[list(others - {name})]
     rows = np.arange(each if frame.empty else len(frame))
-    old = np.transpose(fitted.seen.X)[columns]
+    old = np.asarray(fitted.seen.X).T[columns]
     for first, stop in batches(settings, len(rows) * len(columns)):
         table = frame.iloc[np.tile(rows, stop - first)].reset_index(drop=True)
         table[name] = values.array[first * each : stop * each].repeat(len(rows) // each)

@@ -142,7 +142,7 @@ def of_member(member: Member, what: Feature, at: dict[str, np.ndarray]) -> np.nd
 def moment(member: Member, which: str, at: dict[str, np.ndarray]) -> np.ndarray:
     """The ``"mean"`` or the ``"variance"`` in each row."""
     if member.family.traits.scipy:  # then one formula, compiled once, serves every fit
-        member, at = member.family.general_member, member.numbers(at)
+        member, at = member.family.general_member, member.numbers(at)  # type: ignore[attr-defined]
     at = {symbol.name: at[symbol.name] for symbol in member.free_symbols}
     if formula := _closed_form(member, which):
         return formula(at)

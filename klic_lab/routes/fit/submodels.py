@@ -27,7 +27,7 @@ def by_least_squares(fit: Fit, masks: np.ndarray) -> np.ndarray:
     assert seen.X is not None
     response = working_response(fit.model, fit.estimates.rows)[0]
     table = np.column_stack([seen.X, response]) * np.sqrt(seen.shares)[:, None]
-    triangle = np.linalg.qr(table / np.abs(table).max(0), mode="r")
+    triangle = np.asarray(np.linalg.qr(table / np.abs(table).max(0), mode="r"))
     rss = np.concatenate(
         [_residual_squares(triangle, masks[a:b]) for a, b in batches(len(masks), 16)]
     )
