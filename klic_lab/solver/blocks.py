@@ -6,7 +6,7 @@ import numpy as np
 
 from .kernel import Kernel
 from .rows import BLOCK, Rows, as_slice, piece
-from .sums import against, along, cross_products, shaped, weighted, weighted_sum
+from .sums import against, along, cross_products, shaped, weighted, weighted_sums
 
 
 class Sums(NamedTuple):
@@ -61,8 +61,7 @@ class Block:
         terms, by_row = kernel.each_pass(*self.hoisted, *slots)
         sums = []
         if wanted.derivatives:
-            for term in terms:
-                sums.append(weighted_sum(term, weights))
+            sums = weighted_sums(terms, weights)
             for j, part in enumerate(by_row):
                 eta = slots[0]
                 sums.append(

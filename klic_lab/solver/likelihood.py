@@ -18,7 +18,7 @@ from .blocks import Block, Sums
 from .model import Constants, Model
 from .newton import Taylor
 from .rows import Rows
-from .sums import shaped, weighted_sum
+from .sums import shaped, weighted_sums
 
 _ALL = slice(None)
 _DERIVATIVES, _SCORES, _BOTH = Sums(True, False), Sums(False, True), Sums(True, True)
@@ -170,7 +170,7 @@ class Likelihood:
         for span in rows.spans:
             weights = None if rows.weights is None else rows.weights[:, span]
             parts = function(*[column[:, span] for column in (*self.columns, *more)])
-            block = [weighted_sum(part, weights) for part in parts]
+            block = weighted_sums(parts, weights)
             sums = list(map(add, sums, block)) if sums else block
         return [total / rows.totals for total in sums]
 
@@ -224,7 +224,7 @@ class Likelihood:
         """The weighted mean of a kernel function's first output."""
         total = np.zeros(len(which))
         for some, _, block, outputs in self.by_block(function, theta, which):
-            total[some] += weighted_sum(outputs[0], block.weights)
+            total[some] += weighted_sums(outputs, block.weights)[0]
         return total / self.rows.totals[which]
 
     def value(self, theta: np.ndarray, which: np.ndarray) -> np.ndarray:

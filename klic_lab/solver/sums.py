@@ -51,10 +51,13 @@ def weighted(values: Any, weights: np.ndarray | None, like: np.ndarray) -> np.nd
     return np.where(weights > 0, product, 0)
 
 
-def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """The sum over the last axis, in which a row of weight 0 counts for nothing."""
+def weighted_sums(terms: list[np.ndarray], weights: np.ndarray | None) -> list[np.ndarray]:
+    """Each term's sum over its last axis, in which a row of weight 0 counts for nothing."""
     if weights is None:
-        return values.dot(_ONES[: values.shape[-1]])
-    total = np.vecdot(values, weights)
-    finite = math.isfinite(np.add.reduce(total, None) if total.ndim else total)
-    return total if finite else np.where(weights > 0, values * weights, 0).sum(-1)
+        ones = _ONES[: terms[0].shape[-1]] if terms else _ONES
+        return [term.dot(ones) for term in terms]
+    sums = [np.vecdot(term, weights) for term in terms]
+    for j, total in enumerate(sums):
+        if not math.isfinite(np.add.reduce(total, None) if total.ndim else total):
+            sums[j] = np.where(weights > 0, terms[j] * weights, 0).sum(-1)
+    return sums

@@ -1,6 +1,7 @@
 """Special functions in NumPy, for compiled formulas to call."""
 
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -84,8 +85,10 @@ def _small_power(base: Any, power: int) -> Any:
     return result if power > 0 else 1 / result
 
 
-@in_doubles
 def _polygamma(order: int, a: Any) -> Any:
+    """The derivative of log Γ of one more than this order."""
+    if order < 0:
+        return special.gammaln(a)
     if order == 0:
         return special.psi(a)
     if order > 1:
@@ -102,9 +105,9 @@ def _polygamma(order: int, a: Any) -> Any:
 
 @in_doubles
 def _gamma_gap(order: int, base: Any, gap: Any) -> Any:
-    derivative = special.gammaln if order == 0 else lambda a: _polygamma(order - 1, a)
+    derivative = partial(_polygamma, order - 1)
     large = base > 100
-    if not np.count_nonzero(large):
+    if not (np.count_nonzero(large) if isinstance(large, np.ndarray) else large):
         return derivative(base + gap) - derivative(base)
     large = np.logical_and(large, base + gap > 100)
     # Stirling's series, each of its terms differenced without cancellation.
@@ -137,7 +140,7 @@ NAMESPACE = {
     "log_gamma": special.gammaln,
     "expm1": np.expm1,
     "log1p": np.log1p,
-    "polygamma": _polygamma,
+    "polygamma": in_doubles(_polygamma),
     "small_power": _small_power,
     "where": np.where,
     "xlog1py": special.xlog1py,
