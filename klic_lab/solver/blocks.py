@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .kernel import Kernel
-from .rows import BLOCK, Rows, as_slice, piece
+from .rows import Rows, as_slice, piece
 from .sums import against, along, cross_products, shaped, weighted, weighted_sums
 
 
@@ -94,8 +94,8 @@ class Block:
             total = shaped(factor * eta.shape[-1], (*eta.shape[:-1], 1))
             return total[..., None] * piece(design.gram, self.which, slice(None))
         factor = weighted(factor, self.weights, eta)
-        # The rows' outer products repay their making if they are few, or serve many points.
-        repaid = self.rows.n * p * p < BLOCK or factor.size > p * factor.shape[-1]
-        if repaid and design.products is not None:
-            return factor.dot(design.products[self.span]).reshape(*factor.shape[:-1], p, p)
-        return cross_products(self.X * factor[..., None, :], self.X)
+        if factor.ndim == 1:
+            return cross_products(self.X * factor, self.X)
+        if len(factor) > p and design.products is not None:
+            return (factor @ design.products[self.span]).reshape(-1, p, p)
+        return cross_products(self.X * factor[:, None], self.X)

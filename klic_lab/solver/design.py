@@ -34,7 +34,7 @@ class Design:
         count, p, n = self.columns.shape
         if count > 1 or n * p * p > 1e6:
             return None
-        return (self.columns[0].repeat(p, 0) * np.concatenate([self.columns[0]] * p)).T
+        return (self.columns[0, :, None] * self.columns[0]).reshape(-1, n).T
 
 
 class DependentColumnsError(Exception):

@@ -95,7 +95,7 @@ def _fill(points: np.ndarray, likelihood: Likelihood, guesses: Mapping[sp.Symbol
     ranges = model.ends(*likelihood.constants.of())
     for j, (symbol, ends) in enumerate(zip(model.shared, ranges, strict=True)):
         u = from_range(guesses.get(symbol, np.nan), *ends)
-        if symbol in guesses and not math.isfinite(np.vdot(u, u)):
+        if symbol in guesses and not math.isfinite(np.vdot(u, u) if u.ndim else u):
             # A guess on the edge of its range moves inside, and the climb decides.
             u = np.nan_to_num(u, posinf=5, neginf=-5)
         points[..., j] = u

@@ -40,10 +40,11 @@ class Link:
         return {symbol: self.inverse(u), 1 - symbol: rest, symbol - 1: -rest}
 
 
-@np.errstate(divide="ignore", invalid="ignore")
 def _logit(p: Any) -> np.ndarray:
-    """As SciPy's, which takes eight times as long over many rows."""
-    return np.log(np.divide(p, 1 - p))
+    if getattr(p, "size", 1) < 1000:
+        return special.logit(p)
+    with np.errstate(all="ignore"):  # SciPy's takes eight times as long over many rows
+        return np.log(p / (1 - p))
 
 
 LINKS = {

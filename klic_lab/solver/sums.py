@@ -8,6 +8,7 @@ import numpy as np
 from .rows import BLOCK
 
 _ONES = np.ones(BLOCK)
+_SMALL = 2000  # numbers in a product, below which its set-up costs more than its sums
 
 
 def shaped(values: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -31,8 +32,10 @@ def along(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 def cross_products(left: np.ndarray, right: np.ndarray) -> Any:
     """The sums of each variable on the left times each on the right."""
+    if left.ndim == 2 and left.size <= _SMALL:
+        return left.dot(right.T)
     k, n = left.shape[-2:]
-    if k < 5 and left.size > 2000:  # a matrix product repays its set-up only if it is wider
+    if k < 5 and left.size > _SMALL:  # a matrix product is slow when it is so narrow
         return np.vecdot(left[..., None, :], right[..., None, :, :])
     # OpenBLAS shares a product of over 2¹⁸ steps among threads, which slows a narrow one down.
     size = 2**18 // k**2
