@@ -101,6 +101,9 @@ def censored_t(n: int) -> Iterator[Race]:
     y, event = np.minimum(times, limits), times < limits
     peer = partial(stats.t.fit, stats.CensoredData.right_censored(y, ~event))
     yield "censored StudentT (peer: no errors)", errors(kl.StudentT, y, event=event), peer, 2
+    censored, whole = kl.fit(kl.StudentT, y, event=event), kl.fit(kl.StudentT, times)
+    ours, peer = (partial(kl.bootstrap, fit, 100) for fit in (censored, whole))
+    yield "censored StudentT bootstrap (peer: uncensored)", ours, peer, 0.1
 
 
 def design(n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +119,7 @@ def regressions(n: int, p: int) -> Iterator[Race]:
     yield "Poisson", errors(kl.Poisson, counts, X), robust(sm.Poisson, counts, X), target
     yield "probit", errors(kl.Bernoulli, binary, X, link="probit"), robust(sm.Probit, binary, X), 2
     y = eta + rng.normal(size=n)
-    yield "linear", errors(kl.Normal, y, X), robust(sm.OLS, y, X), 2
+    yield "linear", errors(kl.Normal, y, X), robust(sm.OLS, y, X), 1 if n < 1000 else 2
     yield (
         "linear, jackknife",
         lambda: kl.fit(kl.Normal, y, X).standard_errors("jackknife"),

@@ -60,12 +60,12 @@ def logit() -> None:
         f"{REPS:,} logit replicates of n = {N} (statsmodels)",
         lambda: kl.simulate(kl.Bernoulli, truth, n=N, reps=REPS, seed=1, formula="y ~ x").se,
         lambda: [one() for _ in range(REPS)],
-        target=10,
+        target=14,
         rounds=2,
     )
 
 
 if __name__ == "__main__":
-    samples(kl.Weibull, weibull_errors, lambda rng: 3 * rng.weibull(2, N), "SciPy", 100, rounds=2)
-    samples(kl.Gamma, gamma_errors, lambda rng: rng.gamma(2, 3, N), "SciPy", 5, rounds=5)
+    samples(kl.Weibull, weibull_errors, lambda rng: 3 * rng.weibull(2, N), "SciPy", 260, rounds=2)
+    samples(kl.Gamma, gamma_errors, lambda rng: rng.gamma(2, 3, N), "SciPy", 11, rounds=5)
     logit()

@@ -62,7 +62,7 @@ class Likelihood:
         """`near`, and the weighted mean outer product of the scores, from one pass."""
         known, shared = self._known(theta, which), self.shared(theta, which)
         *means, products = self._means(theta, which, shared, _SCORES if known else _BOTH)
-        return known or self._assembled(means, theta, which, shared), products
+        return known or self._assembled(means, theta, which, shared), np.asarray(products, float)
 
     def _known(self, theta: np.ndarray, which: Any) -> Taylor | None:
         """Seven digits are enough for a large regression, where a Hessian costs most."""

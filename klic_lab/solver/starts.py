@@ -215,7 +215,8 @@ def _along_the_data(
         beside[:, 1:-1] = values
         # Two places that tie may face twin peaks across a gap in the data, so both are kept.
         lower = values < np.maximum(beside[:, :-2], beside[:, 2:]) - 1e-9
-        values[lower | (np.diff(places, prepend=np.nan) == 0)] = -np.inf
+        lower[:, 1:] |= places[:, 1:] == places[:, :-1]
+        values[lower] = -np.inf
         best.append(_best(grid, values, 6 if len(names) == 1 else 2))
     return best
 
@@ -234,5 +235,5 @@ def _values(likelihood: Likelihood, candidates: np.ndarray) -> np.ndarray:
 
 def _best(candidates: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     order = np.argsort(-values, axis=1, kind="stable")[:, :count]
-    usable = np.take_along_axis(values, order, 1) > -np.inf
-    return np.where(usable[..., None], np.take_along_axis(candidates, order[..., None], 1), np.nan)
+    chosen = np.arange(len(order))[:, None], order
+    return np.where((values[chosen] > -np.inf)[..., None], candidates[chosen], np.nan)
