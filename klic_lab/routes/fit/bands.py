@@ -9,20 +9,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from klic_lab.arguments import real_array
 from klic_lab.contract.density import Modelled
 from klic_lab.contract.fitted import Errors
 from klic_lab.data.observations import Observations
+from klic_lab.errors import KlicError
 from klic_lab.families.member import Member
 from klic_lab.lazy import lazy
+from klic_lab.limits import batches
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.links import LINKS
 
 from .intervals import SHARES, STEP, Margins, moved, slope
-from .prediction import Feature, feature, fitted_member, of_member, predictor, regressors
+from .prediction import Beyond, Feature, feature, fitted_member, of_member, predictor, regressors
 
 
 @dataclass(eq=False)
@@ -40,7 +44,8 @@ class Band:
         """Rows by the solver's columns. One row stands for all where they are alike."""
         if self.estimates.rows.p:
             return regressors(self.estimates, self.seen).T
-        return np.empty((len(self.seen.y) if self.seen.columns else 1, 0))
+        differ = self.seen.columns or isinstance(self.what, Beyond)
+        return np.empty((len(self.seen.y) if differ else 1, 0))
 
     @lazy
     def _predictor(self) -> np.ndarray:
@@ -176,3 +181,41 @@ class Band:
         table = margins.table(estimate, below, above)
         table["se"] = np.nan if self._is_staircase else table["se"] * scale + 0 * estimate
         return table
+
+
+def survival_table(
+    fit: Modelled,
+    estimates: Estimates,
+    seen: Observations,
+    times: Any,
+    level: float | None,
+    errors: Errors,
+) -> pd.DataFrame:
+    """`Fit.survival`, from one band for a copy of the rows at each of many times."""
+    times = np.atleast_1d(real_array(times, "times"))
+    if times.ndim > 1 or not times.size or not np.isfinite(times).all():
+        raise KlicError("invalid_input", "times must be a finite number, or a list of them.")
+    varies = seen.X is not None or bool(seen.columns)
+    seen, times, tables = seen if varies else Observations(seen.y[:1]), pd.unique(times), []
+    feature(estimates, seen, Beyond(times[:1]))  # any refusal then names each row once
+    rows = np.arange(len(seen.y))
+    # Each prediction's degrees of freedom take a pass over the fitted rows.
+    for first, stop in batches(len(times), len(rows) * (fit.k + len(estimates.rows.y[0]) / 16)):
+        copies = rows_at(seen, np.tile(rows, stop - first))
+        band = Band(fit, estimates, copies, Beyond(times[first:stop].repeat(len(rows))), errors)
+        tables.append(
+            pd.DataFrame({"estimate": band.estimate}) if level is None else band.table(level)
+        )
+    labels = pd.Index(rows) if seen.labels is None else seen.labels
+    names = ["time", *(name or "row" for name in labels.names)]
+    index = pd.concat(dict.fromkeys(times, labels.to_series()), names=names).index
+    return pd.concat(tables).set_axis(index if varies else index.droplevel(1))
+
+
+def rows_at(seen: Observations, rows: np.ndarray) -> Observations:
+    """What a prediction reads of some rows."""
+    X, offset, undefined = (
+        None if part is None else part[rows] for part in (seen.X, seen.offset, seen.undefined)
+    )
+    columns = {name: column[rows] for name, column in seen.columns.items()}
+    return Observations(seen.y[rows], X=X, offset=offset, columns=columns, undefined=undefined)

@@ -14,7 +14,7 @@ from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.limits import Cost, batches
 from klic_lab.progress import shows_progress
 
-from .bands import Band
+from .bands import Band, rows_at
 from .intervals import SHARES, Margins
 
 _STEP = 1e-6  # of a variable's standard deviation
@@ -43,7 +43,7 @@ def marginal_effects(
         "Name the variables that you want.",
     )
 
-    fitted, rows = band(_among(seen, used)), {}
+    fitted, rows = band(rows_at(seen, used)), {}
     for name in names:
         if _is_factor(seen, frame[name]):
             levels = frame[name].drop_duplicates().sort_values()
@@ -99,16 +99,6 @@ def _either_side(values: pd.Series, step: float) -> tuple[np.ndarray, np.ndarray
     if not (above > below).all():
         raise KlicError("constant", f"{values.name!r} varies too little to have a slope.")
     return below, above
-
-
-def _among(seen: Observations, used: np.ndarray) -> Observations:
-    assert seen.X is not None
-    return Observations(
-        seen.y[used],
-        X=seen.X[used],
-        offset=None if seen.offset is None else seen.offset[used],
-        columns={name: column[used] for name, column in seen.columns.items()},
-    )
 
 
 def _set_to(

@@ -25,9 +25,9 @@ from .refusals import outside_support
 
 @dataclass(frozen=True)
 class Beyond:
-    """The chance that the response exceeds a time."""
+    """The chance that the response exceeds a time, which each row has."""
 
-    time: float
+    time: np.ndarray
 
 
 Feature = str | float | Beyond

@@ -10,24 +10,22 @@ import pandas as pd
 import sympy as sp
 from scipy import special
 
-from klic_lab.arguments import Seed, real_array
+from klic_lab.arguments import Seed
 from klic_lab.contract.density import Density
 from klic_lab.contract.fitted import Errors
 from klic_lab.contract.information import Information
 from klic_lab.contract.jackknife import RowDerivatives
 from klic_lab.contract.robust import RobustErrors
-from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.lazy import lazy
 from klic_lab.progress import shows_progress
 from klic_lab.report import Report
 
-from .bands import Band
+from .bands import Band, survival_table
 from .density import FitDensity
 from .effects import marginal_effects
 from .intervals import delta_table, parameter_table
 from .maximum import Maximum
-from .prediction import Beyond
 from .residuals import Residual, residuals
 from .summary import summarise
 from .terms import terms_of
@@ -204,20 +202,8 @@ class Fit(Maximum, RobustErrors):
             A table indexed by time, and in a regression by row too.
         """
         self.observations.check_distribution("A survival probability")
-        seen, tables = self._rows_for("mean", data, offset, trials), {}
-        times = np.atleast_1d(real_array(times, "times"))
-        if times.ndim > 1 or not times.size or not np.isfinite(times).all():
-            raise KlicError("invalid_input", "times must be a finite number, or a list of them.")
-        varies = seen.X is not None or bool(seen.columns)
-        seen = seen if varies else Observations(seen.y[:1])
-        for time in times:
-            band = Band(self, self.estimates, seen, Beyond(time), errors)
-            estimates = pd.DataFrame({"estimate": band.estimate}, seen.labels)
-            tables[time] = estimates if level is None else band.table(level)
-        table = pd.concat(
-            tables, names=["time", *(name or "row" for name in estimates.index.names)]
-        )
-        return table if varies else table.droplevel(1)
+        seen = self._rows_for("mean", data, offset, trials)
+        return survival_table(self, self.estimates, seen, times, level, errors)
 
     def marginal_effects(
         self,
