@@ -179,7 +179,6 @@
       const parts = [await shown("div", "", found.verdict), await shown("div", "klic-reading", found.reading)];
       verdict.replaceChildren(...parts);
       verdict.dataset.status = found.status;
-      skipFormulas();
       verdict.classList.toggle("stale", answer.value !== judged);
     });
     answer.addEventListener("input", () => verdict.classList.toggle("stale", verdict.hasChildNodes() && answer.value !== judged));
@@ -198,12 +197,6 @@
       },
     };
   });
-
-  // MathJax makes each formula a tab stop, which would put dozens between one field and the next.
-  function skipFormulas() {
-    document.querySelectorAll(".workbench mjx-container:not(.scrolls)").forEach((box) => box.removeAttribute("tabindex"));
-  }
-  addEventListener("klic-typeset", skipFormulas);
 
   // Python starts while the first thing is still being typed. Any trouble is told when it is needed.
   document.querySelector("article").addEventListener("input", () => {
@@ -259,6 +252,7 @@
   addEventListener("popstate", follow);
   addEventListener("load", async () => {
     await window.MathJax?.startup?.promise; // which moves everything
+    drill.box.querySelectorAll("label mjx-container").forEach((formula) => formula.removeAttribute("tabindex"));
     if (klic.unavailable) tools.forEach(({ say }) => say("unchecked", paragraph(klic.unavailable)));
     follow();
   });

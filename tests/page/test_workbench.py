@@ -22,7 +22,7 @@ from tests.page.trees import formulas, words
 
 WITHOUT_SCIPY = """
 import json, sys
-sys.modules.update(dict.fromkeys(["scipy", "pandas", "matplotlib", "formulaic", "sklearn"]))
+sys.modules.update(dict.fromkeys(["scipy", "pandas", "matplotlib", "formulaic", "tqdm"]))
 from klic_lab.page.calls import respond
 for fields in json.load(sys.stdin):
     print(respond("workbench.derive", json.dumps({"fields": fields})))

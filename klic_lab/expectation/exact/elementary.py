@@ -82,10 +82,13 @@ def partial_fractions(ratio: sp.Expr, z: sp.Symbol) -> sp.Expr:
     require(all(u.free_symbols == {z} or not derivative(u, z).has(z) for u in divisors(ratio, z)))
     constant, ratio = ratio.as_independent(z, as_Add=False)
     require(max(sp.degree(side, z) for side in ratio.as_numer_denom()) <= _HIGHEST_DEGREE)
+    # SymPy is many times slower with a coefficient such as log p than with a symbol.
+    held = {part: sp.Dummy() for part in sp.ordered(ratio.atoms(sp.Function))}
     try:
-        return sp.Add(*(constant * term for term in sp.Add.make_args(sp.apart(ratio, z))))
+        apart = sp.apart(ratio.xreplace(held), z).xreplace({d: part for part, d in held.items()})
     except sp.PolynomialError as error:
         raise NoRule from error
+    return sp.Add(*(constant * term for term in sp.Add.make_args(apart)))
 
 
 def _with_arctangents(integrand: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Mean:

@@ -53,7 +53,8 @@ class Formulas:
     def _needs_curvature(self) -> bool:
         """Whether nothing but I shows that the root of the score equations is a maximum."""
         solution, built_in = self._solution, self.family.root.traits.built_in
-        return self.regular and not (built_in or solution.reason or solution.roots or solution.edge)
+        is_shown = built_in or solution.reason or solution.roots or solution.edge
+        return self.regular and bool(self.family.names) and not is_shown
 
     @cached_property
     def params(self) -> Series:

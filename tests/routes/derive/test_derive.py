@@ -156,3 +156,10 @@ def test_a_derivation_and_its_parts_survive_pickling(family, truth):
     assert str(fresh.steps) == str(used.steps) == str(steps) == shown
     assert list(params) == list(fresh.params) == list(d.params)
     assert fresh.evaluate({a: 1, b: 0.5}).kl == pytest.approx(d.evaluate({a: 1, b: 0.5}).kl)
+
+
+def test_a_family_of_your_own_may_have_no_parameters():
+    x = sp.Symbol("x")
+    ramp = kl.Family("Ramp", sp.log(2 * x), x, {}, (0, 1))
+    d = kl.derive(ramp, kl.Uniform(0, 1))  # −∫ log 2x = 1 − log 2
+    assert d.kl == 1 - sp.log(2) and "divergence" in repr(d.steps)
