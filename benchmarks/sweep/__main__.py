@@ -107,13 +107,14 @@ def sweep(words: list[str]) -> Iterator[Row]:
             small, large = subjects(axis), subjects(axis, 10)
             if not usual and small.warms_up(call):
                 with suppress(kl.KlicError):
-                    eval(call, Subjects().for_call(call))
+                    eval(call, Subjects(rows=800, replicates=20).for_call(call))
             usual[small] = usual.get(small) or measure(call, small)
             yield Row(call, axis, powers[axis], usual[small], measure(call, large))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    os.environ["TQDM_DISABLE"] = "1"
     for module in pkgutil.walk_packages(kl.__path__, "klic_lab."):
         if ".published" not in module.name:
             importlib.import_module(module.name)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 import sympy as sp
 from numpy.testing import assert_allclose
 
@@ -46,3 +47,13 @@ def test_it_matches_refits_on_the_curved_ridge_of_a_sample():
     fit = kl.fit(GENERALISED_GAMMA, ENGEL["foodexp"] / ENGEL["income"] ** 0.88)
     moves = fit.refit(weights=1 - np.eye(len(ENGEL))).params - fit.params.to_numpy()
     assert_allclose(fit.standard_errors("jackknife"), np.sqrt((moves**2).sum(0)), rtol=0.25)
+
+
+def test_rows_in_many_blocks_give_hc3_and_find_a_lone_row_in_the_last():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(9000), rng.standard_t(3, size=(9000, 19))]
+    y = X[:, 1] * rng.normal(size=9000)
+    expected = sm.OLS(y, X).fit(cov_type="HC3").bse
+    assert_allclose(kl.fit(kl.Normal, y, X).standard_errors("jackknife")[:20], expected, 1e-8)
+    lone = kl.fit(kl.Normal, np.append(y, 5), np.c_[np.vstack([X, X[0]]), np.arange(9001) == 9000])
+    assert_allclose(lone.standard_errors("jackknife")[:21], [*expected, np.nan], 1e-8)

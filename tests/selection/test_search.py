@@ -123,3 +123,16 @@ def test_refusals(frame):
         with pytest.raises(kl.KlicError) as error:
             call()
         assert error.value.cause == cause
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(2, 14), st.integers(1, 3), st.integers(0, 13), st.integers(0, 99))
+def test_every_small_subset_has_the_likelihood_of_its_own_least_squares(p, most, kept, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(40, p)) + rng.normal(size=(40, 1))).add_prefix("x")
+    y = rng.normal(size=40) + X["x0"]
+    keep = [f"x{kept}"] * (kept < p)
+    table = kl.best_subset(kl.fit(kl.Normal, y, X), max_size=most, keep=keep).table
+    for label, loglik in table["loglik"].items():
+        rss = np.linalg.lstsq(X[label.split(" + ")], y)[1][0]
+        assert loglik == pytest.approx(-20 * (np.log(2 * np.pi * rss / 40) + 1))

@@ -200,7 +200,7 @@ def survival_table(
     feature(estimates, seen, Beyond(times[:1]))  # any refusal then names each row once
     rows = np.arange(len(seen.y))
     # Each prediction's degrees of freedom take a pass over the fitted rows.
-    for first, stop in batches(len(times), len(rows) * (fit.k + len(estimates.rows.y[0]) / 16)):
+    for first, stop in batches(len(times), 1 + len(rows) * (fit.k + len(estimates.rows.y[0]) / 16)):
         copies = rows_at(seen, np.tile(rows, stop - first))
         band = Band(fit, estimates, copies, Beyond(times[first:stop].repeat(len(rows))), errors)
         tables.append(

@@ -124,7 +124,7 @@ def _set_to(
     frame = frame[list(others - {name})]
     rows = np.arange(each if frame.empty else len(frame))
     old = np.asarray(fitted.seen.X).T[columns]
-    for first, stop in batches(settings, len(rows) * len(columns)):
+    for first, stop in batches(settings, len(rows) * (1 + len(columns))):
         table = frame.iloc[np.tile(rows, stop - first)].copy()
         table[name] = values.array[first * each : stop * each].repeat(len(rows) // each)
         new = evaluate(recipe, table).values if recipe else table.to_numpy(float).T

@@ -108,3 +108,26 @@ def test_survival_in_a_regression_is_by_time_and_row():
         stats.weibull_min(b["shape"], scale=np.exp(b.iloc[0])).sf(10)
     )
     np.testing.assert_allclose(table.loc[(20, 1)], by_delta, rtol=1e-5)
+
+
+def test_a_survival_curve_of_many_times_has_each_time_s_own_band():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=3000), "y": rng.exponential(size=3000)})
+    fit, times = kl.fit(kl.Exponential, "y ~ x", data=data), np.linspace(0.1, 3, 150)
+    curve, means = fit.survival(times, data[:40]), fit.predict(data[:40], level=0.95)
+    for column in ("estimate", "lower", "upper"):
+        expected = np.exp(-times[:, None] / means[column].to_numpy())
+        np.testing.assert_allclose(curve[column].unstack(), expected, 1e-6)
+    assert fit.survival(times, data[:0]).empty
+
+
+def test_a_factor_of_one_level_has_no_marginal_effect():
+    data = pd.DataFrame({"x": [1.0, 2, 4, 7, 8], "y": [1.0, 3, 2, 6, 9], "site": "a"})
+    effects = kl.fit(kl.Normal, "y ~ x + C(site)", data=data).marginal_effects()
+    assert effects["estimate"].to_dict() == {"x": pytest.approx(np.polyfit(data.x, data.y, 1)[0])}
+
+
+def test_a_t_with_too_few_degrees_of_freedom_has_no_mean_to_predict():
+    fit = kl.fit(kl.StudentT, np.random.default_rng(0).standard_t(0.6, 300))
+    with pytest.raises(kl.KlicError, match="has no mean"):
+        fit.predict()
