@@ -92,6 +92,13 @@ def test_a_root_in_numbers_needs_scipy_and_the_call_finds_it():
         assert np.log(shape) - float(sp.digamma(shape)) == pytest.approx(0.5)
 
 
+def test_a_density_that_only_scipy_can_check_gets_a_call_with_values_in_range():
+    model = typed("model", "exp(k cos(x))/(2pi besseli(0, k))", "-pi < x < pi", "k > 0")
+    (result,) = in_a_browser(model | {"truth": "Uniform", "truth.lower": "t", "truth.upper": "1"})
+    assert result["status"] == "needs SciPy"
+    assert run(result["call"])[0].params["k"] > 0
+
+
 def test_integrals_are_given_in_decimals_without_scipy():
     model = {"model": "StudentT", "model.df": "11", "model.scale": "1"}
     (result,) = in_a_browser(model | {"truth": "Normal", "truth.mean": "0", "truth.sd": "1"})

@@ -16,7 +16,7 @@ from .reading import X
 # Values at which the atlas's truths have their first four moments.
 _USUAL = {"mu": 0, "l": 1, "u": 3, "sigma": 0.5, "phi": 2, "alpha": 4.5, "nu": 7}
 _USUAL |= {"m": 2, "p": 0.3, "w": 0.2, "N": 6}
-_OTHERS = (3, 0.5, 5, -0.5)
+_OTHERS = (3, 0.2, 5, -0.5)
 
 
 def call_to_derive(choice: Choice) -> str:
@@ -39,13 +39,16 @@ def _example(choice: Choice) -> dict[sp.Symbol, sp.Expr]:
             values += [domain.start + 1, domain.end - 1, (domain.start + domain.end) / 2]
             values = [v for v in values if v.is_finite and domain.start < v < domain.end]
         options.append(dict.fromkeys(values))
-    points = [dict(zip(choice.symbols, v, strict=True)) for v in islice(product(*options), 200)]
+    points = [dict(zip(choice.symbols, v, strict=True)) for v in islice(product(*options), 500)]
     return next((point for point in points if _exists(choice.at(point))), points[0])
 
 
 def _exists(choice: Choice) -> bool:
+    """A typed family is not built for this, since that may be what needs SciPy."""
     try:
-        choice.built()
+        for source, values in choice:
+            if not isinstance(source, Density):
+                source.fix(**values)
     except KlicError:
         return False
     return True
