@@ -23,6 +23,8 @@ from .climb import ConstrainedEstimates, estimate_within
 from .constraints import Constraint
 from .region import IDLE, Region
 
+_Parts = tuple[ConeProjection, ChiBarSquared, float]  # the last is degrees of freedom
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class EqualityTest(HypothesisTest):
@@ -55,18 +57,14 @@ class ShapeTests:
     free: Fit
     constraint: Constraint
     within: ConstrainedEstimates
-    _found: dict[tuple, tuple[ConeProjection, ChiBarSquared]] = field(default_factory=dict)
+    _found: dict[tuple, _Parts] = field(default_factory=dict)
 
-    def _parts(self, errors: Errors, reps: int, seed: Seed) -> tuple[ConeProjection, ChiBarSquared]:
+    def _parts(self, errors: Errors, reps: int, seed: Seed) -> _Parts:
         key = (errors, reps, seed)
         if key not in self._found or not isinstance(seed, int):
-            cone, projection = _project(self.free, self.constraint, self.within.region, errors)
-            self._found[key] = projection, cone.law(reps, seed)
+            cone, projection, df = _project(self.free, self.constraint, self.within.region, errors)
+            self._found[key] = projection, cone.law(reps, seed), df
         return self._found[key]
-
-    def _null_law(self, limit: ChiBarSquared, errors: Errors, within: bool) -> NullLaw:
-        df = _degrees(self.free, errors)
-        return limit if df == inf else FBar(limit.weights, df, within)
 
     @cached_property
     def _ratio_to_equality(self) -> float:
@@ -80,8 +78,8 @@ class ShapeTests:
 
     @shows_progress("Testing")
     def equality(self, errors: Errors, reps: int, seed: Seed) -> HypothesisTest:
-        projection, limit = self._parts(errors, reps, seed)
-        law = self._null_law(limit, errors, within=True)
+        projection, limit, df = self._parts(errors, reps, seed)
+        law = _widened(limit, df, within=True)
         ratio, classical = self._ratio_to_equality, None
         if errors == "model" and np.isnan(ratio):
             raise KlicError(
@@ -92,8 +90,8 @@ class ShapeTests:
         if errors != "model" and not np.isnan(ratio):
             classical = self._parts("model", reps, seed)[1].sf(ratio)
         statistic = ratio if errors == "model" else projection.from_equality
-        notes = [_method(self.free, errors, limit)]
-        against = self._null_law(limit.reversed(), errors, within=False)
+        notes = [_method(self.free, errors, limit, df)]
+        against = _widened(limit.reversed(), df, within=False)
         if against.sf(projection.from_estimate) <= LEVEL:
             notes.append("Beware: the data contradict the alternative too. See test_shape().")
         return EqualityTest(
@@ -110,8 +108,8 @@ class ShapeTests:
 
     @shows_progress("Testing")
     def shape(self, errors: Errors, reps: int, seed: Seed) -> HypothesisTest:
-        projection, limit = self._parts(errors, reps, seed)
-        law = self._null_law(limit.reversed(), errors, within=False)
+        projection, limit, df = self._parts(errors, reps, seed)
+        law = _widened(limit.reversed(), df, within=False)
         ratio = max(2 * (self.free.loglik - float(self.within.loglik[0])), 0.0)
         statistic = ratio if errors == "model" else projection.from_estimate
         classical = self._parts("model", reps, seed)[1].reversed().sf(ratio)
@@ -124,7 +122,7 @@ class ShapeTests:
             law=law,
             classical_pvalue=None if errors == "model" else classical,
             notes=[
-                _method(self.free, errors, limit),
+                _method(self.free, errors, limit, df),
                 f"It is taken at the least favourable null, where {self.constraint.equality}; "
                 "elsewhere the test is conservative.",
             ],
@@ -133,8 +131,8 @@ class ShapeTests:
 
 def _project(
     free: Fit, constraint: Constraint, region: Region, errors: Errors
-) -> tuple[Cone, ConeProjection]:
-    """The cone and the unconstrained estimate's projection, in coordinates where I is 1."""
+) -> tuple[Cone, ConeProjection, float]:
+    """The cone and the free estimate's projection where I is 1; and the degrees of freedom."""
     information, p = free.information(errors), free.estimates.rows.p
     if (idle := region.bounds == IDLE).any():
         raise KlicError(
@@ -169,23 +167,24 @@ def _project(
     slack = values - bounds
     # Exact ties must stay on the atom at 0, where the p-value jumps.
     slack[np.abs(slack) < 1e-13 * (np.abs(constraint.rows) @ np.abs(point) / lengths + 1)] = 0
-    return cone, cone.project(directions.T @ inverse @ slack)
+    df = free.dependence.plain_df(errors)
+    if errors == "jackknife":  # those of `wald_test` for the same contrasts
+        gradients = np.linalg.solve(information.root.T, directions).T
+        df = float(free.degrees_of_freedom(gradients[None])[0])
+    return cone, cone.project(directions.T @ inverse @ slack), df
 
 
-def _degrees(fit: Fit, errors: Errors) -> float:
-    """The default allows for a covariance that rests on few clusters or blocks."""
-    if errors != "jackknife":
-        return fit.dependence.plain_df(errors)
-    return min(way.df for way in fit.dependence.ways)
+def _widened(limit: ChiBarSquared, df: float, within: bool) -> NullLaw:
+    """Allows for a covariance that rests on few rows, clusters or blocks."""
+    return limit if df == inf else FBar(limit.weights, df, within)
 
 
-def _method(fit: Fit, errors: Errors, law: ChiBarSquared) -> str:
+def _method(fit: Fit, errors: Errors, law: ChiBarSquared, df: float) -> str:
     clustered = "" if fit.dependence.independent else f"{fit.dependence.unit} "
     statistic = f"a squared distance in the {clustered}{errors} covariance"
     if errors == "model":
         statistic = "the likelihood ratio, which trusts the model"
     simulated = f", with weights simulated to within {law.error:.2g}" * bool(law.error)
-    df = _degrees(fit, errors)
     widened = f" It is widened as Hotelling's is, for a covariance on {df:g}." * (df < inf)
     return (
         f"The statistic is {statistic}. Its law is chi-bar-squared on 0 to "

@@ -37,12 +37,13 @@ def test_reference_values(case):
     assert_allclose(shaped.test_equality().classical_pvalue, ratio.pvalue)
 
 
-def test_one_bound_gives_the_one_sided_z_test():
+def test_one_bound_gives_the_one_sided_t_test():
     fit = kl.fit(kl.Weibull, np.random.default_rng(0).weibull(1.1, 90))
     z = (fit.params["shape"] - 1) / fit.standard_errors("jackknife")["shape"]
     above, below = (kl.constrain(fit, **{side: {"shape": 1}}) for side in ("at_least", "at_most"))
-    assert above.test_equality().pvalue == pytest.approx(stats.norm.sf(z))
-    assert below.test_shape().pvalue == pytest.approx(stats.norm.sf(z))
+    one_sided = stats.t.sf(z, fit.summary().loc["shape", "df"])
+    assert above.test_equality().pvalue == pytest.approx(one_sided)
+    assert below.test_shape().pvalue == pytest.approx(one_sided)
     assert above.test_shape().pvalue == below.test_equality().pvalue == 1
     with pytest.raises(kl.KlicError, match="all bind at once"):
         kl.constrain(fit, at_least={"shape": 1}, at_most={"shape": 2}).test_shape()
