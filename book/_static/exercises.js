@@ -7,7 +7,7 @@
   const judge = new klic.Python();
   const scratch = new klic.Python();
   const SECONDS = 60; // as for a cell of a graded notebook
-  const RESULTS = { right: "right", wrong: "not right yet", unread: "not read", unchecked: "undecided", recorded: "recorded" };
+  const RESULTS = { right: "right", wrong: "not right yet", unread: "not checked", unchecked: "undecided", recorded: "recorded" };
 
   const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
   const code = (text) => element("code", {}, text);
@@ -170,7 +170,7 @@
     }
 
     grid() {
-      const { kind, shape, variable } = this.question;
+      const { kind, shape, variable, labels } = this.question;
       const size = shape.reduce((a, b) => a * b, 1);
       const fits = size <= 16 && shape.length < 3 && !(shape[1] > 4);
       const where = (i) => (shape[1] ? `row ${Math.floor(i / shape[1]) + 1}, column ${(i % shape[1]) + 1}` : `entry ${i + 1} of ${size}`);
@@ -191,7 +191,12 @@
           else this.check();
         });
       });
-      const cells = inputs.map((input, i) => element("label", {}, isSingle || shape[1] ? "" : element("span", { ariaHidden: "true" }, i + 1), input));
+      const cells = inputs.map((input, i) => {
+        if (isSingle || shape[1]) return element("label", {}, input);
+        const tag = element("span", { ariaHidden: "true" }, i + 1);
+        if (labels[i]) show(tag, labels[i]);
+        return element("label", {}, tag, input);
+      });
       const grid = element("div", { className: `klic-entries ${shape[1] && fits ? "matrix" : fits ? kind : "formula"}` }, ...cells);
       grid.style.setProperty("--columns", shape[1] ?? 1);
       const words = shape[1] ? `a ${shape.join(" by ")} ${shape[2] ? "array" : "matrix"}` : size > 1 ? `${size} ${kind}s, in order` : `a ${kind}`;
@@ -399,8 +404,8 @@
       : element("p", {}, element("strong", {}, "Answer on this page. "), "Where a question says to set a name, type the value in its box: ",
         ...listed(["0.3333", "1/3", "sqrt(2)", "a^2/(2b)"]), " or LaTeX. Any equivalent form and any seed will do, and hints and further tries cost nothing."),
     note(
-      klic.unavailable ? "" : `Python runs in your browser, and is fetched when you first type (up to ${klic.megabytes} MB). Nothing is sent anywhere. `,
-      keeps ? "Your answers stay on this device." : "This browser is not saving your answers, so a reload will lose them.",
+      klic.unavailable ? "" : `Python runs in your browser, and is fetched when you first type (up to ${klic.megabytes} MB). It has NumPy and SymPy, so use the notebook for kl.fit. `,
+      keeps ? "Your answers stay on this device, and nothing is sent anywhere." : "This browser is not saving your answers, so a reload will lose them.",
     ),
     brief,
   );

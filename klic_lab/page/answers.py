@@ -95,7 +95,7 @@ def _answer(
     if sum(map(len, fields)) > LONGEST:
         raise Malformed(f"The answer is longer than {LONGEST} characters.")
     if isinstance(question, Choice):
-        return fields, question.reading(fields) if fields else ""
+        return fields, typeset.prose(", ".join(fields))
     if isinstance(question, Chain):
         return typed.lines("\n".join(fields)), ""  # Its verdict shows each line.
 

@@ -45,3 +45,9 @@ def test_a_practice_page_has_only_the_questions_that_were_set(published):
     data = json.loads(re.search("<script.*?>(.*)</script>", last)[1])
     assert [question["name"] for question in data["questions"]] == ["broods", "tails"]
     assert "broods" in data["questions"][0]["tables"] and "open_handout" not in page
+
+
+def test_numbers_whose_code_is_hidden_are_named_and_so_are_a_lists_entries(published):
+    _, page = published(credit=False)
+    assert r"n = 50\nI_hat =\n[[2. 1.]" in page
+    assert r"[[[\"math\",\"I\"]],[[\"math\",\"J\"]],[[\"math\",\"V\"]]]" in page

@@ -73,6 +73,8 @@ def plain_words(markdown):
 @pytest.mark.parametrize("notebook", names())
 def test_each_question_accepts_its_answer_and_names_its_slips(browser, address, notebook):
     with browser.new_page() as page:
+        # A reader who saves data has nothing judged ahead, which here would be done twice.
+        page.add_init_script("Object.defineProperty(navigator.connection, 'saveData', {value: 1})")
         open_exercises(page, address, notebook)
         total, faults = 0, []
         for name, question in published(notebook).questions().items():

@@ -65,6 +65,14 @@ def asked_for(handout: Handout, name: str) -> dict[str, Any]:
     return box(question) or {"kind": "notebook"}
 
 
+def entry_labels(prompt: str, shape: list[int]) -> list[Any]:
+    """The names of a list's entries as trees, where the prompt spells it out as in $[I, J, V]$."""
+    lists = [re.split(r",(?:\\ |\s)+", found) for found in re.findall(r"\$\[([^$]+)\]\$", prompt)]
+    fitting = [names for names in lists if [len(names)] == shape and "list" in prompt]
+    is_plain = len(fitting) == 1 and all(re.match(r"[\\A-Za-z]", name) for name in fitting[0])
+    return [[["math", name]] for name in fitting[0]] if is_plain else []
+
+
 class Page:
     """The cells of a page and the data of its boxes, gathered from a notebook's cells in order."""
 
@@ -159,6 +167,7 @@ class Page:
             absent = [n for g in self.givens for n in g.absent if n in mentioned - {"lab"}]
             question |= {
                 "key": key,
+                "labels": entry_labels(self.prose, asked.get("shape", [])),
                 "edition": zlib.crc32(json.dumps(key).encode()),
                 "givens": len(self.givens),
                 "names": list(dict.fromkeys(in_pad)),

@@ -99,13 +99,20 @@ def run(code: str, variables: dict[str, Any]) -> Supplied:
         if isinstance(value, pd.DataFrame):
             figures.append(new_output("display_data", {"text/html": value._repr_html_()}))
         elif value is not None:
-            print(f"{ast.unparse(last)} =", "\n" * ("\n" in str(value)) + str(value))
-    text = printed.getvalue().replace("= \n", "=\n")
+            print(_labelled(ast.unparse(last), value))
+    text = printed.getvalue()
+    # Such a cell's code is not shown, so what it prints must name every value.
+    if only_shows_numbers(code) and not all(f"{name} =" in text for name in assigned):
+        text = "\n".join(_labelled(name, variables[name]) for name in assigned)
     cell.outputs = [new_output("stream", name="stdout", text=text)] * bool(text) + figures
 
     for name in dict.fromkeys(assigned):
         _keep(cell, name, variables[name], text, code)
     return cell
+
+
+def _labelled(label: str, value: Any) -> str:
+    return f"{label} =\n{value}" if "\n" in str(value) else f"{label} = {value}"
 
 
 def _keep(cell: Supplied, name: str, value: Any, printed: str, code: str) -> None:
