@@ -48,6 +48,9 @@ class Likelihood:
             self.constants.least = y.min(1, where=seen, initial=np.inf)
             self.constants.most = y.max(1, where=used, initial=-np.inf)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_blocks": {}}  # whose views would be saved as copies of the data
+
     def __call__(self, theta: np.ndarray, which: Any) -> Taylor:
         """At a stack of points or, more quickly, at one point with no leading axis."""
         shared, needs_rows = self.shared(theta, which), self.model.kernel.needs_rows
