@@ -221,6 +221,8 @@ def test_the_first_faulty_line_is_counted_from_one():
         ("t^2 = a t\nt = a", " t ", "wrong", "loses the solution"),
         ("a + b = 3, a - b = 1\na = 2, b = 1", "a and b", "right", "Every line follows"),
         ("t^2 = 4\nt = ±2", "q", "unreadable", "Unknown symbol in “Solve for”"),
+        ("1. (x + 1)^2\n2. = x^2 + 2x + 1", "", "right", "Every line follows"),
+        ("(1) t^2 = 4\n(2) t = ±2", "", "right", "Every line follows"),
         ("x + 1\n= 1 + (x", "", "unreadable", "Line 2 cannot be read"),
         ("speed * 2\n= 2 speed", "", "unreadable", "one letter for a symbol"),
         ("T = sum(x_i)\nm = T/n", "", "unchecked", "No line could be checked"),

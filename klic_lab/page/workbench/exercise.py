@@ -67,7 +67,7 @@ class Exercise:
         """The steps as one takes them with a pencil, from T's two moments, in Markdown."""
         d, T = self.d, self.T_in_tex
         mean_score, curvature = (
-            tex(sp.together(sp.expand(formula).subs(self.T, self.mean)))
+            tex(sp.factor(sp.expand(formula).subs(self.T, self.mean)))
             for formula in (d.score[0], -d.hessian[0])
         )
         multiple = rf"\left({tex(self.slope)}\right)^2" * (self.slope**2 != 1)

@@ -7,6 +7,7 @@ from typing import Any
 from klic_lab.checker import typeset
 from klic_lab.checker.derivation import check_derivation
 from klic_lab.errors import KlicError
+from klic_lab.page import typed
 from klic_lab.page.markup import tree
 
 from .wording import for_page
@@ -22,7 +23,9 @@ def check_working(fields: Mapping[str, str]) -> dict[str, Any]:
     """
     unknowns = re.findall(r"[^\s,;$]+", fields.get("solve_for", "").replace(" and ", ","))
     try:
-        checked = check_derivation(fields.get("working", ""), solve_for=unknowns)
+        checked = check_derivation(
+            _unnumbered(typed.lines(fields.get("working", ""))), solve_for=unknowns
+        )
     except KlicError as error:
         field = "solve_for" if "solve_for" in str(error) else "working"
         return {"status": "unreadable", "message": tree(_words(str(error))), "field": field}
@@ -38,6 +41,14 @@ def check_working(fields: Mapping[str, str]) -> dict[str, Any]:
     ]
     notes = tree("\n\n".join(notes))
     return {"status": status, "message": tree(conclusion), "lines": lines, "notes": notes}
+
+
+def _unnumbered(working: str) -> str:
+    """Without the "1." or "(1)" of a list, which would be read as a factor."""
+    label = re.compile(r"^[ \t]*\(?(\d+)[.):][ \t]+", re.MULTILINE)
+    numbers = label.findall(working)
+    is_list = len(numbers) > 1 and numbers == [str(i + 1) for i in range(len(numbers))]
+    return label.sub("", working) if is_list else working
 
 
 def _words(words: str) -> str:
