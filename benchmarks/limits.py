@@ -88,6 +88,7 @@ def others() -> Iterator[Job]:
     regression = partial(kl.simulate, kl.Normal, truth, 200, reps=2000, seed=0, formula="y ~ x")
     yield "simulate a regression", regression
     yield "simulate with a statistic", partial(regression, reps=300, statistic=lambda f: f.aic)
+    yield "bootstrap of a long t", partial(kl.bootstrap, fitting(kl.StudentT, 100_000, 5)(), 10)
     yield "leave-one-out, 2000 by 5", partial(kl.cross_validate, line)
     yield "leave-one-out, Gamma", partial(kl.cross_validate, fitting(kl.Gamma, 5000)())
     yield "leave-one-out, foreign", partial(kl.cross_validate, foreign)

@@ -161,7 +161,9 @@ class Roster:
         if any(values[len(self.headings) :]):
             raise self.error(f"row {self.table.number(row)} has more cells than the header")
         cells = dict.fromkeys(self.headings, "") | dict(zip(self.headings, values, strict=False))
-        parts = next((parts for parts in NAMES if set(parts) <= set(cells)), [])
+        # Classroom's name is from the student's own profile, where it may be anything.
+        names = [] if "github_username" in cells and "identifier" in cells else NAMES
+        parts = next((parts for parts in names if set(parts) <= set(cells)), [])
         name = " ".join(filter(None, map(cells.get, parts)))
         # Brightspace writes # before an id, and a spreadsheet may write .0 after it.
         known = IDS + CLASSROOM_IDS * ("github_username" in cells)

@@ -47,9 +47,9 @@ PLATFORMS = {
     "GitHub Classroom": (
         [f"hw-1-submissions/hw-1-{user}/a" for user in ("annl", "bo-k")],
         '"identifier","github_username","github_id","name","hw1"\n'
-        '"01-lee","annl","581","Ann Lee","@@"\n"01-kim","bo-k","582","annl",""\n'
-        '"01-Zoë Müller","","","Zoë Müller",""\n',
-        {"01-lee", "annl"},
+        '"Ann Lee","annl","581","","@@"\n"Bo Kim","bo-k","582","annl",""\n'
+        '"Zoë Müller","","","",""\n',
+        {"Ann Lee", "annl"},
     ),
     "a plain list": (
         ["Lee Ann/a", "hw1_s0047"],
