@@ -91,11 +91,9 @@ class Rows:
             return self
         least = self.y.min()
         width = int(self.y.max() - least) + 1
-        if 2 * width > self.n:
+        if 2 * width > self.n or (np.rint(self.y) != self.y).any():
             return self
-        steps = self.y - least
-        if ((cells := steps.astype(np.intp)) != steps).any():
-            return self
+        cells = (self.y - least if least else self.y).astype(np.intp)
         if self.samples > 1:
             cells = cells + width * np.arange(self.samples)[:, None]
         weights = (
