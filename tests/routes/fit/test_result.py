@@ -225,7 +225,7 @@ def test_a_large_logit_has_the_errors_of_statsmodels():
 
 def test_a_peak_too_steep_to_resolve_is_not_called_a_ridge():
     x = np.linspace(-2, 2, 12)
-    y = np.r_[np.exp(x[:-1] / 2) + np.cos(7 * x[:-1]), 1e9]
+    y = np.r_[np.exp(x[:-1] / 2) + np.cos(7 * x[:-1]), 1e14]
     with pytest.raises(kl.KlicError, match="climbs so steeply to row 11"):
         kl.fit(kl.Normal, "y ~ x", data={"x": x, "y": y}, link="log")
 
