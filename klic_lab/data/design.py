@@ -20,7 +20,7 @@ from klic_lab.progress import shows_progress
 from .columns import is_text, level_codes, numbers, refuse_new_levels, refuse_undefined
 from .expressions import Expression, fitted_columns, new_columns
 from .formula import names_in
-from .tables import check_size
+from .tables import check_memory, check_size
 
 
 class Columns(NamedTuple):
@@ -64,6 +64,7 @@ def learn(terms: SimpleFormula, frame: pd.DataFrame, weights: np.ndarray | None)
 
 def evaluate(recipe: ModelSpec, frame: pd.DataFrame) -> Columns:
     """The columns that a recipe makes from new rows."""
+    check_memory(len(frame), len(recipe.column_names))
     remembered = recipe.transform_state["expressions"]
     expressions = {code: remembered[code] for code in _factors(recipe.formula)}
     columns = new_columns(frame, expressions.values())

@@ -153,6 +153,13 @@ def check_size(rows: int, columns: int) -> None:
     )
 
 
+def check_memory(rows: int, columns: int) -> None:
+    """Refuse a design that could not be held, with the copies that working on it makes."""
+    if rows * columns > _LARGE:
+        job = f"A design of {rows:,} rows and {columns:,} columns"
+        Cost(held=3 * rows * columns).check(job, "Use fewer rows or columns.")
+
+
 def matrix(
     X: Any, labels: pd.Index | None, fitted: Sequence[str] | None = None
 ) -> tuple[np.ndarray, list[str]]:
@@ -161,9 +168,8 @@ def matrix(
     New rows take the ``fitted`` columns: by name, or by position if either side has no names.
     """
     shape: Any = getattr(X, "shape", ())
-    if len(shape) == 2 and shape[0] * shape[1] > _LARGE:  # Only its memory counts, for the lasso.
-        job = f"A design of {shape[0]:,} rows and {shape[1]:,} columns"
-        Cost(held=3 * shape[0] * shape[1]).check(job, "Use fewer rows or columns.")
+    if len(shape) == 2:
+        check_memory(*shape)  # The lasso takes more columns than a fit does.
     if type(X) is not np.ndarray and (is_table(X) or isinstance(X, pd.Series)):
         frame = as_frame(X)
         names = [f"x{name}" if isinstance(name, int) else str(name) for name in frame.columns]

@@ -10,20 +10,21 @@ from formulaic import transforms
 
 from .tables import check_size
 
-_WIDTHS = {"poly": "degree", "bs": "df", "cc": "df", "cr": "df", "cs": "df"}
+_BASES = ("poly", "bs", "cc", "cr", "cs")
 
 
-def _checked(basis: Callable[..., Any], width: str) -> Callable[..., Any]:
+def _checked(basis: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(basis)
     def checked(x: Any, *arguments: Any, **keywords: Any) -> Any:
-        columns = arguments[0] if arguments else keywords.get(width)
-        if isinstance(columns, Integral) and not keywords.get("_state"):  # else the rows are new
-            check_size(np.size(x), int(columns))
+        sizes = (*arguments[:1], keywords.get("df"), keywords.get("degree"))
+        columns = max((int(size) for size in sizes if isinstance(size, Integral)), default=0)
+        if not keywords.get("_state"):  # else the rows are new
+            check_size(np.size(x), columns)
         return basis(x, *arguments, **keywords)
 
     return checked
 
 
 TRANSFORMS = transforms.TRANSFORMS | {
-    name: _checked(transforms.TRANSFORMS[name], width) for name, width in _WIDTHS.items()
+    name: _checked(transforms.TRANSFORMS[name]) for name in _BASES
 }

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, finite_array, generator
 from klic_lab.errors import KlicError
 from klic_lab.inference.null_law import NullLaw, number_or_array
-from klic_lab.limits import check_draws
+from klic_lab.limits import Cost, check_draws
 from klic_lab.report import Report, number
 from klic_lab.theory.null_laws import chi_bar_squared_cdf, chi_bar_squared_sf
 
@@ -66,6 +66,9 @@ class ChiBarSquared(NullLaw):
         return number_or_array(np.asarray(rng.gamma(df / 2, 2)))
 
     def _tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
+        if (terms := x.size * len(self.weights)) > 10**6:
+            job = f"The law of {len(self.weights):,} weights at {x.size:,} points"
+            Cost(numbers=50 * terms, held=terms).check(job, "Use fewer points.")
         tail = (chi_bar_squared_sf if upper else chi_bar_squared_cdf)(x, self.weights)
         return np.where(np.isnan(x), np.nan, np.minimum(tail, 1))
 

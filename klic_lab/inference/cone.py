@@ -192,6 +192,9 @@ def nonnegative_combination(rows: np.ndarray, target: np.ndarray) -> tuple[np.nd
 
 def _essential(normals: np.ndarray) -> np.ndarray:
     """The constraints that the others do not imply."""
+    (len(normals) * Cost(numbers=normals.size * (10 + normals.shape[1]))).check(
+        f"Finding which of {len(normals):,} constraints the others imply", "Give fewer."
+    )
     kept = np.ones(len(normals), dtype=bool)
     for index, normal in enumerate(normals):
         kept[index] = False

@@ -35,7 +35,7 @@ def effort_of(model: Model) -> Effort:
     climbs, calls = _search(model)
     # Rows with one law share their tails, each adding only the gap to the next.
     if model.censored and model.family.survival is None:
-        most, tail = (6, 30_000) if model.link or model.family.regressors else (15, 1000)
+        most, tail = (6, 30_000) if model.link or model.family.regressors else (15, 600)
         return Effort(min(climbs, most), calls + 150 * min(climbs, 200), 20, tail)
     special = model.log_likelihood.atoms(sp.loggamma, sp.erf, sp.erfc)
     by_row = any(f.has(*model.slots) and f.has(*model.columns, PREDICTOR) for f in special)

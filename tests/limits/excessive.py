@@ -35,6 +35,7 @@ m, line_of_reals = sp.Symbol("m"), (-sp.oo, sp.oo)
 shifted = kl.Family("Shifted", -abs(x - m) - sp.log(2), x, {m: line_of_reals}, line_of_reals)
 dummies = sparse.csr_array((rows + 1.0, (rows, long.id)))
 mixed = kl.mixture([standard, stats.norm()])
+ids = {"id": np.zeros(5_000_000, int)}
 
 CALLS = """
 kl.fit(kl.Normal, "y ~ C(id)", data=long)
@@ -45,6 +46,10 @@ kl.fit(kl.Normal, "y ~ bs(x, df=100000)", data=long)
 kl.fit(kl.Normal, "y ~ cr(x, df=100000)", data=long, weights=1 + rows % 2)
 kl.fit(kl.Normal, "y ~ poly(x, 100) * poly(y, 100)", data=small.sample(20_000, replace=True))
 kl.fit(kl.StudentT, "y ~ C(id % 1500)", data=long[:15_000])
+kl.fit(kl.Normal, "y ~ bs(x, degree=100000)", data=small)
+kl.fit(kl.Normal, "y ~ C(id)", data=long[:1000].assign(id=rows[:1000] % 400)).predict(ids)
+kl.Cone(noise.reshape(-1, 50) ** 2, np.eye(50)).law()
+kl.chi_bar_squared(np.full(10**5, 1e-5)).sf(noise)
 line.sample(reps=10**9)
 censored.refit(weights=np.ones((50_000, 400), bool))
 kl.bootstrap(line, reps=10**9)

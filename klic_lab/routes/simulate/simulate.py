@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from klic_lab.arguments import Seed, finite_array, generator, parameter_values, whole_number
 from klic_lab.data.columns import numbers
@@ -186,6 +187,8 @@ def _experiment(
         raise KlicError(
             "invalid_input", f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}."
         )
+    if n_jobs is not None:  # More workers than this only take memory.
+        n_jobs = min(n_jobs, 4 * cpu_count())
     _check_cost(truth, n, reps, [], False)  # before a fixed design is made
     if isinstance(truth, Regression) and truth.fixed:
         columns = {name: np.asarray(c, float) for name, c in truth.regressors(n).items()}

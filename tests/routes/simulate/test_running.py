@@ -83,6 +83,18 @@ def test_memory_does_not_grow_with_the_draws():
     assert peak(1500) < 1.2 * peak(150) < 30e6  # the larger run draws 60 MB
 
 
+def test_workers_are_not_started_beyond_the_cores(monkeypatch):
+    asked = []
+
+    def parallel(n_jobs, **options):
+        asked.append(n_jobs)
+        return joblib.Parallel(1, **options)
+
+    monkeypatch.setattr("klic_lab.routes.simulate.experiment.Parallel", parallel)
+    kl.simulate(kl.Exponential, WAITS, n=5, reps=10, n_jobs=10**6)
+    assert asked == [4 * joblib.cpu_count()]
+
+
 def test_an_interrupt_stops_the_run_and_keeps_what_was_done():
     calls = []
 
