@@ -69,7 +69,7 @@ rows
 counts^0
     kl.lr_test(*large_counts)
     kl.vuong(*large_counts)
-    kl.dispersion_test(large_counts[0]), kl.zero_count_test(large_counts[0])
+    kl.dispersion_test(large_counts[0])
     large_counts[1].residuals("quantile"), large_counts[1].predict(what=0.9, level=0.95)
 rows replicates
     kl.bootstrap(sample, reps), kl.bootstrap(sample, reps, parametric=True)
