@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from klic_lab.errors import KlicError
-from klic_lab.limits import batches
 from klic_lab.theory.criteria import tic
 
 from .dependence import Dependence
 from .fitted import Fitted
+from .jackknife import gram, spans
 
 _ENOUGH = 0.6  # the share at which a coefficient counts as seen
 MOST_UNSEEN = 0.45
@@ -41,10 +41,9 @@ def _unseen(X: np.ndarray, dependence: Dependence, has_scale: bool) -> Any:
     (p, rows), weights, units = X.shape[-2:], dependence.frequencies, dependence.units
     if not p:
         return 0.0
-    blocks = [slice(*ends) for ends in batches(rows, p)]
-    gram = sum(X[..., some] * weights[some] @ X[..., some].mT for some in blocks)
-    root = np.linalg.inv(np.linalg.cholesky(gram))
-    leverages = np.concatenate([np.square(root @ X[..., some]).sum(-2) for some in blocks], -1)
+    root = np.linalg.inv(np.linalg.cholesky(gram(X, weights)))
+    squares = [np.square(root @ X[..., some]).sum(-2) for some in spans(rows, p)]
+    leverages = np.concatenate(squares, -1)
     if dependence.sums(leverages).max() < 1 - _ENOUGH:
         return 0.0
     Q = root @ X * np.sqrt(weights)

@@ -36,7 +36,8 @@ def read_losses(
     named = [name for name in (weights, *groupings(cluster, table)) if isinstance(name, str)]
     for name in named:
         column_named(table, name)  # in an expression, a column would also count as a model
-    rows = table if labels_of(losses) is not None else {name: table[name].array for name in table}
+    needed = (*named, *table.columns[:1])
+    rows = table if labels_of(losses) is not None else {name: table[name].array for name in needed}
     seen = read(None, data=rows, weights=weights, cluster=cluster, lags=lags)
     table, used = table.drop(columns=named, errors="ignore"), np.flatnonzero(seen.frequencies)
     if table.empty:
