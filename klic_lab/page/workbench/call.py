@@ -13,8 +13,8 @@ from .choice import Choice, Side
 from .density import Density
 from .reading import X
 
-# Values at which the atlas's truths have their first four moments.
-_USUAL = {"mu": 0, "l": 1, "u": 3, "sigma": 0.5, "phi": 2, "alpha": 4.5, "nu": 7}
+# Values at which the atlas's truths have four moments, and the uniform suits any continuous model.
+_USUAL = {"mu": 0, "l": 0.2, "u": 0.7, "sigma": 0.5, "phi": 2, "alpha": 4.5, "nu": 7}
 _USUAL |= {"m": 2, "p": 0.3, "w": 0.2, "N": 6}
 _OTHERS = (3, 0.2, 5, -0.5)
 
