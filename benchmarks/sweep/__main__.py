@@ -27,7 +27,7 @@ WORST = 12
 
 
 class Cost(NamedTuple):
-    """CPU time, and peak memory beyond what the arguments take."""
+    """CPU time, with that of any processes waited for, and peak memory beyond the arguments'."""
 
     seconds: float
     megabytes: float
@@ -71,7 +71,7 @@ def measure(call: str, among: Subjects) -> Cost:
         os.waitpid(child, 0)
         return reader.recv()
     try:
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, resource.RLIM_INFINITY))
         signal.signal(signal.SIGPROF, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
         before, failure = _spent(), ""
@@ -81,7 +81,7 @@ def measure(call: str, among: Subjects) -> Cost:
         except KeyboardInterrupt:
             failure = "STOPPED"
         except Exception as error:
-            failure = f"FAILED, {getattr(error, 'cause', type(error).__name__)}: {error}"[:120]
+            failure = f"FAILED, {getattr(error, 'cause', type(error).__name__)}: {error}"[:200]
         after = _spent()
         writer.send(
             Cost(after.seconds - before.seconds, after.megabytes - before.megabytes, failure)

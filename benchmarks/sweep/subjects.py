@@ -2,10 +2,10 @@
 
 import ast
 import shutil
-from contextlib import chdir
+from contextlib import chdir, redirect_stderr
 from dataclasses import dataclass
 from functools import cache, cached_property
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -49,8 +49,8 @@ def drawn(ax):
 
 
 def command(*words, within):
-    with chdir(within):
-        assert main(words) == 0, "Run the command to see why."
+    with chdir(within), redirect_stderr(StringIO()) as said:
+        assert main(words) == 0, said.getvalue()
 
 
 def typed_family():
