@@ -39,7 +39,8 @@
       .map((formula) => formula.querySelector("mjx-math")?.offsetWidth > formula.closest("p, li, dd, div").clientWidth)
       .forEach((tooWide, i) => formulas[i].classList.toggle("too-wide", tooWide));
     const boxes = all(WIDE_BOXES);
-    boxes.map((box) => box.scrollWidth > box.clientWidth + 1).forEach((scrolls, i) => {
+    // An inline box has no width of its own, but Firefox reports one for its content.
+    boxes.map((box) => box.clientWidth > 0 && box.scrollWidth > box.clientWidth + 1).forEach((scrolls, i) => {
       boxes[i].classList.toggle("scrolls", scrolls);
       if (scrolls) boxes[i].tabIndex = 0;
     });

@@ -43,7 +43,7 @@
     const { fields, code, hints, result } = storage.read(question.name);
     const isCurrent = result?.edition === question.edition && Object.hasOwn(RESULTS, String(result?.status));
     return {
-      fields: Array.isArray(fields) ? fields.map((text) => (typeof text === "string" ? text : "")) : [],
+      fields: Array.isArray(fields) && fields.every((text) => typeof text === "string") ? fields : [],
       code: typeof code === "string" ? code : question.stub ?? "",
       hints: Number.isInteger(hints) ? Math.max(0, Math.min(hints, question.hints.length)) : 0,
       result: isCurrent && [result.verdict, result.reading].every(Array.isArray) ? result : undefined,
@@ -75,11 +75,11 @@
   // Enter keeps the indentation. Tab is left to move the focus.
   function editor(label, value, submit) {
     const area = textArea(label, value, 5, submit);
-    area.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.defaultPrevented || event.isComposing) return;
-      const line = area.value.slice(0, area.selectionStart).split("\n").at(-1);
+    area.addEventListener("input", ({ inputType }) => {
+      if (inputType !== "insertLineBreak") return;
+      const line = area.value.slice(0, area.selectionStart).split("\n").at(-2);
       const indent = line.match(/^ */)[0] + (/^[^#]*:\s*$/.test(line) ? "    " : "");
-      if (document.execCommand("insertText", false, `\n${indent}`)) event.preventDefault(); // so that undo works
+      if (indent) document.execCommand("insertText", false, indent); // Setting the value would lose the undo history.
     });
     return area;
   }
@@ -270,7 +270,7 @@
     warm(python, name, named) {
       if (this.warmed.has(python) || navigator.connection?.saveData) return;
       this.warmed.add(python);
-      python.call(name, named).catch(() => {}); // Any fault will be met again, and shown, at the check.
+      python.call(name, named, { seconds: SECONDS }).catch(() => {}); // Any fault will be met again, and shown, at the check.
     }
 
     // The result of a call, or undefined once `fail` has been told why there is none.
