@@ -25,7 +25,7 @@ RESIDUALS = {
     kl.InverseGaussian: lambda y, eta: (y * np.exp(-eta) - 1) / np.sqrt(y),
 }
 RESIDUALS[OWN_WALD] = RESIDUALS[kl.InverseGaussian]
-STEP_SEEDS = range(12)
+STEP_SEEDS = (0, 1, 2, 32, 71, 74, 87, 88, 105)  # the last six have a smooth peak below a step
 
 
 def contaminated(family, seed, n=14):
