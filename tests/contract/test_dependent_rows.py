@@ -199,7 +199,7 @@ def test_the_plain_tests_use_newey_and_west():
 def test_one_sided_shape_tests_follow_students_law(options):
     fit = normal(**options)
     t = fit.params["x"] / fit.summary().se["x"]
-    expected = stats.t.sf(t, fit.dependence.units - 1)
+    expected = stats.t.sf(t, fit.summary().df["x"])
     assert kl.constrain(fit, positive="x").test_equality().pvalue == pytest.approx(expected)
     assert kl.constrain(fit, negative="x").test_shape().pvalue == pytest.approx(expected)
 
