@@ -18,7 +18,7 @@ from klic_lab.checker.structure import Unknown, free, is_tame, name
 from klic_lab.checker.trial import MOST_STEPS, is_met
 
 from . import slips
-from .links import SLIP_SECONDS, Setting
+from .links import SLIP_SECONDS, Setting, half_unit, may_be_rounded
 from .solutions import DIGITS, Condition, Equation, Root, at, is_same, sides, solutions, state
 from .verdict import Slip, Verdict, Words
 
@@ -69,6 +69,8 @@ class Comparison:
         wrong = [f for f in findings if f.lost or f.gained]
         spurious = [replace(f, gained=f.spurious) for f in findings if f.spurious]
         if len(wrong) >= enough:
+            if all(map(self._is_rounded, wrong)):
+                return Verdict("tested", ("It is rounded.",))
             return self._refuted(wrong)
         has_roots = [f for f in findings if f.shared or f.spurious or f.lost or f.gained]
         if self.is_last and len(spurious) >= enough and len(spurious) == len(has_roots):
@@ -76,6 +78,22 @@ class Comparison:
         if sum(bool(f.shared or f.spurious) for f in findings) >= enough or self._is_rearranged():
             return Verdict("tested")
         return Verdict("undecided", ("No solution was found, of this line or of the one before.",))
+
+    def _is_rounded(self, finding: _Finding) -> bool:
+        """Whether each root that is lost comes back as a decimal to which it rounds."""
+        decimals = [side for side in sides(self.after) if may_be_rounded(side)]
+
+        def rounds(old: Any, new: Any) -> bool:
+            old, new = complex(inexact(old)), complex(inexact(new))
+            room = [half_unit(d) for d in decimals if abs(float(d) - new) <= 1e-12 * abs(new)]
+            return abs(old - new) <= min(room, default=1e-12 * abs(new))
+
+        if not decimals or any(unknown.is_Matrix for unknown in self.unknowns):
+            return False
+        return len(finding.lost) == len(finding.gained) and all(
+            any(all(rounds(x, new[u]) for u, x in old.items()) for new in finding.gained)
+            for old in finding.lost
+        )
 
     def _is_rearranged(self) -> bool:
         """Whether terms have merely changed sides."""

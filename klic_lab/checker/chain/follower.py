@@ -20,7 +20,7 @@ from klic_lab.checker.structure import Unknown
 from . import forms
 from .forms import is_estimate, is_log_likelihood, is_zero, named_by, slope, title, titles
 from .identities import Identities
-from .links import Setting
+from .links import Setting, may_be_rounded
 from .roles import ORDERS, Roles
 from .solutions import Equation
 from .solving import Solving, Standing
@@ -98,7 +98,8 @@ class Follower:
         if is_choice and first.sign != "=":
             raise Unknown("offers alternatives that are not equations")
         position = 1 if is_choice else None
-        if not (is_choice or is_premise or lead == "where"):
+        # A score that is taken as given may still be set to zero.
+        if not (is_choice or (is_premise and slope(head) is None) or lead == "where"):
             position = self.roles.equation_in(relation, lead, is_definition)
         self._meet(relation[0], narrows=position is None)
         anchor = relation[0]
@@ -109,6 +110,8 @@ class Follower:
                 self.found[first.line].append(Verdict("defined" if is_definition else "given"))
             elif k != position:
                 verdict = self._link(anchor, before, after, head, position is not None)
+                if verdict.status == "different" and self._is_rounded(before, after):
+                    verdict = Verdict("tested", ("It is rounded.",))
                 self.found[after.line].append(verdict)
             if is_definition:
                 self.identities.has_constant(after.value, head)
@@ -150,6 +153,11 @@ class Follower:
         if solves and slope(head) is not None:
             sides = [self.solving.unhatted(side) for side in sides]
         return self.identities.verdict(sides[0], after.sign, sides[1], head)
+
+    def _is_rounded(self, before: Member, after: Member) -> bool:
+        """People write = before a rounded number, as well as ≈."""
+        is_decimal = after.sign == "=" and may_be_rounded(after.value)
+        return is_decimal and bool(self.setting.rounds_to(before.value, after.value))
 
     def _assume(self, relation: Relation) -> None:
         entries = sp.Tuple(*self.chain.values).atoms(sp.Indexed)

@@ -144,9 +144,8 @@ class Setting:
         value = self.written_out(self.definitions.with_numbers(before))
         if free(value) or not after.is_Number:
             return Verdict("undecided", ("An approximation to a formula is not checked.",))
-        places = len(f"{float(after):.12f}".rstrip("0").partition(".")[2])
         gap = sp.Abs(minus(value, after), evaluate=False)
-        if self.ordered(gap, "≤", sp.Rational(1, 2 * 10**places)):
+        if self.ordered(gap, "≤", half_unit(after)):
             return Verdict("tested")
         return self.equal(value, after)
 
@@ -191,6 +190,17 @@ class Setting:
                 if len(found) == 3:
                     break
         return list(found.values())
+
+
+def half_unit(number: sp.Expr) -> sp.Rational:
+    """Half a unit in a decimal's last place: the most by which rounding can have moved it."""
+    places = len(f"{float(number):.12f}".rstrip("0").partition(".")[2])
+    return sp.Rational(1, 2 * 10**places)
+
+
+def may_be_rounded(value: Any) -> bool:
+    """Whether it is a decimal of two digits or more. With one, a slip could pass for rounding."""
+    return bool(value.is_Float and abs(value) > 19 * half_unit(value))
 
 
 def shape(value: Any) -> tuple[str, ...]:

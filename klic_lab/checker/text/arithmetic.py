@@ -161,7 +161,11 @@ class Arithmetic(ABC):
     def divisor(self) -> Node:
         divisor = self.factor()
         is_clear = self.peek().text in BINDERS or (divisor.kind == "number" and self.at_function())
-        if self.at_factor() and not is_clear:
+        # Nobody divides by an exponential that stands apart, as in 1/θ exp(-x/θ).
+        is_exponential = self.peek().text == "exp" or (
+            self.peek().text == "e" and self.at("^", ahead=1)
+        )
+        if self.at_factor() and not (is_clear or (is_exponential and self.peek().spaced)):
             raise self.refuse("a/bc is ambiguous, so write a/(b*c) or (a/b)*c")
         return divisor
 

@@ -84,8 +84,8 @@ class Scope:
                         or self._pieces(token.text, texts[i + 1], False)
                     )
                     self.known |= set() if is_product else {token.text}
-            if re.search(r"Integral|\bint\b|/ d\w", " ".join(texts)):
-                self.known.add("d")
+            if re.search(r"Integral|\bint\b|/ d", line := " ".join(texts)):
+                self.known |= {*"".join(re.findall(r"\bd[A-Za-z]?\b", line))}  # as in dl/dx
 
     def named(self, tokens: list[Token], latex: bool) -> list[Token]:
         """The tokens with each word cut into the names that it is made of."""

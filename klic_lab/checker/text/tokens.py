@@ -41,6 +41,7 @@ _FONT = re.compile(
 )
 _ENVIRONMENT = re.compile(r"\\(begin|end)\s*\{(\w+)\*?\}(?:(?<=\{array\})\{[lcr| ]*\})?")
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
+_HEADING = re.compile(r"\s*([A-Za-z]{3,}(?:[-, ]+\w+){0,12}) ?:(?!=)")  # as in "Set to zero:"
 _NUMBER = re.compile(r"[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+")
 _SIGN = re.compile(r"<=>|==>|\+/-|\.\.\.?|\*\*|[=:<>]=|=>|->|&&|\.T\b|.", re.DOTALL)
 _LABELS = (*ESTIMATE_LABELS, *ACCENTS.values(), "MOM", "MM", "max", "min", "xx", "xy", "yy")
@@ -51,7 +52,11 @@ _TAKE_A_LETTER = ("^", "_", "hat", "bar", "tilde", "frac", "binom", "√")
 def scan(line: str, names: Collection[str] = ()) -> list[Token]:
     """The tokens of a line. Those of ``names``, such as ``log_scale``, are kept whole."""
     scanner = _Scanner(line, names)
-    scanner.run(0, len(line))
+    heading = _HEADING.match(line)
+    is_prose = heading and heading[1].lower() not in JOINING_WORDS
+    if heading and is_prose:
+        scanner.add("remark", heading[1], heading.start(1))
+    scanner.run(heading.end() if heading and is_prose else 0, len(line))
     return scanner.found
 
 
@@ -103,6 +108,10 @@ class _Scanner:
             return unseen.end()
         if character.isspace() or (character == "~" and self.latex):
             self.spaced = True
+            return at + 1
+        if character in '”"' and line[at - 1 : at].isalpha() and line.startswith("(", at + 1):
+            self.add("sign", "'", at)  # two primes, as a phone types them
+            self.add("sign", "'", at)
             return at + 1
         if character == "\\":
             return self.command(at, end)
