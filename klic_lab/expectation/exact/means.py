@@ -163,7 +163,7 @@ class Means:
     ) -> sp.Expr:
         """An explicit integral or sum, over the distribution with its location and scale out.
 
-        With ``calculus``, an elementary integral is worked out.
+        With ``calculus``, an elementary integral or a sum of powers is worked out.
         """
         shift, stretch, plain = density.standardised()
         low, high = ends = plain.support
@@ -192,7 +192,7 @@ class Means:
         for a, b, (q, g) in parts:
             q = tidy_around(q, z) if is_small(q, 60) else q
             constant, q = (q if q.is_Mul else sp.factor_terms(q)).as_independent(z, as_Add=False)
-            known = calculus and not density.discrete and elementary(q * g, z, a, b)
+            known = calculus and (_power_sum if density.discrete else elementary)(q * g, z, a, b)
             value, conditions = known or (kind(q * g, (z, a, b)), [])
             self.conditions += conditions
             totals.append(constant * value)
@@ -211,6 +211,19 @@ def _integrands(quantity: sp.Expr, z: sp.Symbol, density: Density) -> list[Piece
                 if q != 0 and not log_g.is_infinite
             ]
     return [Piece(*density.support, (quantity, density.at(z)))]
+
+
+def _power_sum(
+    term: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr
+) -> tuple[sp.Expr, list[tails.Condition]] | None:
+    """A polynomial's sum, by Faulhaber's formula. It needs no conditions."""
+    if is_infinite(high - low) or not term.is_polynomial(z) or term.has(sp.Integral, sp.Sum):
+        return None
+    parts = (
+        weight * (sp.bernoulli(k + 1, high + 1) - sp.bernoulli(k + 1, low)) / (k + 1)
+        for (k,), weight in sp.Poly(term, z).terms()
+    )
+    return sp.factor(sp.Add(*parts)), []
 
 
 def _poles(quantity: sp.Expr, z: sp.Symbol, low: sp.Expr, high: sp.Expr) -> list[sp.Expr]:
