@@ -117,6 +117,12 @@ def test_a_number_may_be_rounded_to_four_digits():
     assert "more digits" in words(judge_drill(number, "theta", f"{1.01 * right:.4g}")["verdict"])
 
 
+def test_a_right_answer_with_too_few_digits_is_called_close():
+    in_letters = number_of("a Laplace", "Normal 0 s")
+    for answer, verdict in [("0.8 s", "close"), ("0.9 s", "differs"), ("θ ≈ s√(2/π)", "Right")]:
+        assert verdict in words(judge_drill(in_letters, "theta", answer)["verdict"])
+
+
 def test_hints_and_working_follow_the_pair():
     found = drill(number_of("a normal with variance θ", "Laplace 0 b"))
     assert "Laplace(loc = 0, scale = b)" in words(found["statement"])

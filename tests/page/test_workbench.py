@@ -17,6 +17,7 @@ import klic_lab as kl
 from klic_lab.families.catalogue import CATALOGUE
 from klic_lab.page.workbench import check_working, derive
 from klic_lab.page.workbench.call import call_to_derive
+from klic_lab.page.workbench.call import example as example_of
 from klic_lab.page.workbench.choice import LETTERS, BadField, read_choice
 from tests.page.trees import formulas, words
 
@@ -124,6 +125,17 @@ POISSON = {"model": "Poisson"}
         (POISSON | typed("truth", "1/6", "1, 2, 3, 4, 5, 6"), "7/2"),
         (POISSON | typed("truth", "p(1-p)^(x-1)", "x = 1, 2, …", "0 < p < 1"), "1/p"),
         (POISSON | typed("truth", "binom(n, x)/2^n", "x ∈ {0, ..., n}", "n = 5"), "5/2"),
+        (POISSON | typed("truth", "1/(n+1)", "x = 0, ..., n", "n is a positive integer"), "n/2"),
+        (POISSON | typed("truth", "2x/(n(n+1))", "0 < x ≤ n, integer", "n ∈ ℕ"), "(2*n + 1)/3"),
+        (POISSON | typed("truth", "P q^x", "X ∈ ℕ₀", "P in (0, 1), q = 1 - p"), "(1 - p)/p"),
+        (POISSON | typed("truth", "2^(-x)", "positive integers"), "2"),
+        (POISSON | typed("truth", "p^x (1-p)^(1-x)", "x = 0 or 1", "0<p<1"), "p"),
+        (NORMAL | typed("truth", "(1 + rx)/2", "|x| < 1", "|r| < 1"), "r/3"),
+        (typed("model", "F(x) = 1/θ exp(-x/θ), x > 0", "", "θ positive") | GAMMA, "k/2"),
+        (typed("model", "x/s² e^(-x/s)", "x > 0, 0 otherwise", r"s\in\mathbb{R}^+") | GAMMA, "k/4"),
+        (typed("model", "phi((x-m)/s)/s", "all x", "m real, s² = 4") | GAMMA, "k/2"),
+        (typed("model", "b^a x^(a-1) e^(-bx)/Γ(a)", "x>0", "a>0 known, b>0") | GAMMA, "2*a/k"),
+        (typed("model", "b^a x^(a-1) e^(-bx)/Γ(a)", "x>0", "a>0 b>0, a is known") | GAMMA, "2*a/k"),
         (NORMAL | typed("truth", "2x I(0 < x < 1)"), "2/3"),
         (NORMAL | typed("truth", "(1 + r x)/2", "-1 < x < 1", "r in [-1, 1]"), "r/3"),
         (NORMAL | typed("truth", "a k^a/x^(a+1)", "x > k", "a > 4 and k = 0.5"), "a/(2*a - 2)"),
@@ -155,6 +167,9 @@ def test_the_page_and_its_call_give_what_a_pencil_does(fields, pseudo_true):
         (typed("truth", "a", "0 < x < 1", "a > 2, a < 1"), "parameters", "to a larger one"),
         (typed("truth", "x/a", "0 < x < 1", "a = 0"), "parameters", "undefined"),
         (typed("truth", "2y", "0 < y < 1"), "support", "Call the observation x"),
+        (typed("truth", "1/3", "k = 1, 2, 3"), "support", "Call the observation x"),
+        (typed("truth", "a e^(-ax)", "x > 0", "a > 0 perhaps"), "parameters", "perhaps is not"),
+        (typed("truth", "a e^(-ax)", "x > 0", "a = b, b = a"), "parameters", "A value is"),
         (typed("truth", "1/3", "x = 0, 2, 4"), "support", "none left out"),
         (typed("truth", "1", "1 < x < 0"), "density", "from low to high"),
         (typed("truth", "int(t, t=0..x)", "x > 0"), "density", "no integral"),
@@ -171,6 +186,30 @@ def test_bad_input_is_told_why_and_where(truth, field, message):
     result = derive(NORMAL | truth)
     assert (result["status"], result["field"]) == ("unreadable", f"truth.{field}".strip("."))
     assert message in words(result["message"]) and "=." not in words(result["message"])
+
+
+@pytest.mark.parametrize(
+    ("model", "truth", "edge"),
+    [
+        ("NegativeBinomial", {"truth": "Binomial"}, "size"),
+        ("NegativeBinomial", {"truth": "Geometric", "truth.p": "0.6"}, "size"),
+        ("NegativeBinomial", {"truth": "Geometric", "truth.p": "0.4"}, None),
+        ("ZeroInflatedPoisson", {"truth": "Binomial"}, "zero"),
+        ("ZeroInflatedPoisson", {"truth": "NegativeBinomial"}, None),
+        ("StudentT", {"truth": "Uniform"}, "df"),
+        ("Lomax", {"truth": "Gamma"}, "shape"),
+        ("Lomax", {"truth": "Gamma", "truth.shape": "1/2"}, None),
+    ],
+)
+def test_a_best_fit_at_an_edge_is_not_given_as_a_root(model, truth, edge):
+    fields = {"model": model} | truth
+    (result,) = in_a_browser(fields)
+    choice = read_choice(fields)
+    by_quadrature = kl.project(*choice.at(example_of(choice)).built())
+    assert (by_quadrature.status == "boundary") == bool(edge)
+    assert ("steps are for that case" in words(result["message"])) == bool(edge)
+    assert ("must solve" in words(result["steps"])) != bool(edge)
+    assert not edge or f"at the edge {edge}" in words(result["message"])
 
 
 PIECES = ["a", "lam", "sp", "kl", "model", "exec", "import", "os", "None", "2", "0.5", "x", "pi"]

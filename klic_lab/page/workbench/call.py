@@ -26,12 +26,13 @@ def call_to_derive(choice: Choice) -> str:
 
 def call_to_project(choice: Choice) -> str:
     """The program that gives the answer in numbers, with an example for each symbol."""
-    return _program(choice.at(_example(choice)), "kl.project(model, truth)")
+    return _program(choice.at(example(choice)), "kl.project(model, truth)")
 
 
-def _example(choice: Choice) -> dict[sp.Symbol, sp.Expr]:
+def example(choice: Choice) -> dict[sp.Symbol, sp.Expr]:
     """The first of some plain values at which the model and the truth both exist."""
-    ranges = choice.truth.source.ranges if isinstance(choice.truth.source, Density) else {}
+    typed = [side.source for side in choice if isinstance(side.source, Density)]
+    ranges = {symbol: domain for each in typed for symbol, domain in each.ranges.items()}
     options = []
     for symbol in choice.symbols:
         values = [*map(sp.S, [_USUAL.get(symbol.name, 3), *_OTHERS])]
@@ -77,8 +78,10 @@ def _family(side: Side) -> str:
 
 
 def _arguments(side: Side) -> str:
-    named = not isinstance(side.source, Density)  # a typed name may be lambda
-    return ", ".join(f"{name}=" * named + _python(value) for name, value in side.values.items())
+    if isinstance(side.source, Density):  # a typed name may be lambda
+        items = ", ".join(f'"{name}": {_python(value)}' for name, value in side.values.items())
+        return f"**{{{items}}}" * bool(items)
+    return ", ".join(f"{name}={_python(value)}" for name, value in side.values.items())
 
 
 def _python(value: sp.Basic) -> str:

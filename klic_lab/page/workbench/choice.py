@@ -19,7 +19,7 @@ from klic_lab.families.member import Member
 from klic_lab.page import typed
 from klic_lab.symbolic.symbols import in_order
 
-from . import reading
+from . import phrases, reading
 from .density import Density
 from .reading import Support, X
 
@@ -43,7 +43,8 @@ LETTERS = {
     }.items()
     for name in names.split()
 }
-_HEAD = re.compile(r"^[\s$]*[fgpP](_\S+?)?\s*(\([^()]*\))?\s*=")  # as in f(x; θ) = ...
+_HEAD = re.compile(r"^[\s$]*[fFgGpP](_\S+?)?\s*(\([^()]*\))?\s*=")  # as in f(x; θ) = ...
+_TAIL = re.compile(r"(?:,|,? for\b)([^(){}]*[<>≤≥=][^(){}]*)$")  # as in ..., x > 0
 
 
 class BadField(KlicError):
@@ -102,7 +103,8 @@ def read_side(fields: Mapping[str, str], role: str) -> Side:
     name = fields.get(role, "")
     if name == TYPED:
         density = read_density(fields, role)
-        return Side(density, {s.name: s for s in density.ranges if role == "truth"})
+        given = density.ranges if role == "truth" else density.known
+        return Side(density, {s.name: s for s in given})
     if name not in CATALOGUE:
         raise BadField(role, KlicError("invalid_input", f"Choose the {role} from the list."))
     family, values = CATALOGUE[name], {}
@@ -121,16 +123,25 @@ def read_side(fields: Mapping[str, str], role: str) -> Side:
 
 def read_density(fields: Mapping[str, str], role: str) -> Density:
     """The typed density of the model or the truth."""
+    text, where, given = phrases.uncapitalised(
+        [
+            typed.formula(fields.get(f"{role}.{name}", ""))
+            for name in ("density", "support", "parameters")
+        ]
+    )
+    text = _HEAD.sub(lambda head: " " * len(head[0]), text)
+    if not where and (tail := _TAIL.search(text)):
+        text, where = text[: tail.start()], tail[1]
     with _blaming(f"{role}.parameters"):
-        ranges, values = reading.parameters(fields.get(f"{role}.parameters", ""))
+        words = [word for word in reading.words_in(given) if word in text + " " + where]
+        ranges, values, known = reading.parameters(given, words, role == "model")
         if X in ranges | values:
             raise KlicError("invalid_input", "x is the observation: its range is the support.")
     names = [symbol.name for symbol in (X, *ranges, *values)]
     with _blaming(f"{role}.density"):
-        text = _HEAD.sub(lambda head: " " * len(head[0]), fields.get(f"{role}.density", ""))
         density, typeset = reading.formula(text, "density", names)
     with _blaming(f"{role}.support"):
-        low, high, discrete = reading.support(fields.get(f"{role}.support", ""), names)
+        low, high, discrete = reading.support(where, names)
     with _blaming(f"{role}.parameters"):
         density, low, high = (reading.with_values(e, values) for e in (density, low, high))
         used = sp.Tuple(density, low, high).free_symbols
@@ -142,7 +153,8 @@ def read_density(fields: Mapping[str, str], role: str) -> Density:
         raise BadField(f"{role}.parameters", KlicError("invalid_input", advice))
     ranges = {symbol: domain for symbol, domain in ranges.items() if symbol in used}
     name = "f" if role == "model" else "g"
-    return Density(name, density, typeset, Support(low, high, discrete), ranges, values)
+    held = tuple(symbol for symbol in ranges if symbol in known)
+    return Density(name, density, typeset, Support(low, high, discrete), ranges, values, held)
 
 
 @contextmanager

@@ -30,6 +30,7 @@ class Density:
         typeset: The formula in TeX, with its terms and brackets as they were typed.
         ranges: Those of the parameters.
         values: The letters that were set to numbers, and are gone from ``formula``.
+        known: The parameters that a model does not estimate.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Density:
     support: Support
     ranges: Mapping[sp.Symbol, sp.Interval]
     values: Mapping[sp.Symbol, sp.Expr]
+    known: tuple[sp.Symbol, ...] = ()
 
     @cached_property
     def log_density(self) -> sp.Expr:

@@ -12,12 +12,17 @@ from klic_lab.routes.derive.derivation import Derivation
 from klic_lab.routes.derive.derivation import derive as derivation_of
 from klic_lab.symbolic.typeset import Line, Step, Steps
 
-from .call import call_to_derive, call_to_project
+from .call import call_to_derive, call_to_project, example
 from .choice import BadField, Choice, Side, read_choice, read_side
 from .density import Density
+from .edges import EDGES
 from .wording import for_page, in_letters, joined, named, steps_in_markdown, written_out
 
 _NO_FORMULA = ("no_closed_form", "irregular")
+_IF_INSIDE = (
+    "The steps rest on equations with no closed form, and hold if the best fit lies inside the "
+    "family and not at an edge."
+)
 _RUN_THIS = "Where klic-lab is installed, this gives the numbers, or says why there are none."
 
 
@@ -33,6 +38,8 @@ def derive(fields: Mapping[str, str], widest: float = 60) -> dict[str, Any]:
     try:
         choice = read_choice(fields)
         status, message, steps = _outcome(choice)
+        if status == "needs SciPy":
+            status, message, steps = _minding_the_edge(choice, message, steps)
     except BadField as error:
         message = prose(for_page(str(error)))
         return {"status": "unreadable", "message": tree(message), "field": error.field}
@@ -64,12 +71,31 @@ def _outcome(choice: Choice) -> tuple[str, str, Steps]:
         status = "needs SciPy" if error.cause in _NO_FORMULA else "refused"
         return status, for_page(str(error)), Steps([])
     if d.equations:
-        message = (
-            "The steps rest on equations with no closed form, and hold if the best fit lies inside "
-            "the family and not at an edge."
-        )
-        return "needs SciPy", message, steps
+        return "needs SciPy", _IF_INSIDE, steps
     return "derived", f"Derived in {len(steps)} steps.", steps
+
+
+def _minding_the_edge(choice: Choice, message: str, steps: Steps) -> tuple[str, str, Steps]:
+    """Where the fit peaks at an edge the equations have no root, so give the steps for the edge."""
+    model, truth = choice.model, choice.truth
+    edge = None if model.values else EDGES.get(model.source.name)
+    if not edge or edge.family.discrete != truth.family.discrete:
+        return "needs SciPy", message, steps
+    peak = f"the fit peaks at the edge {edge.place}, where the model becomes the {edge.simpler}"
+    sign, point = edge.sign(*choice.built()), example(choice)
+    if sign is None and edge.sign(*choice.at(point).built()) in (-1, 0):
+        values = ", ".join(f"{s} = {float(value):g}" for s, value in point.items())
+        opening = f"When the truth does not have {edge.excess}, as at {values},"
+    elif sign in (-1, 0):
+        opening = f"The truth does not have {edge.excess}, so"
+    else:
+        doubt = f" Unless the truth has {edge.excess}, {peak}." * (sign is None)
+        return "needs SciPy", message + doubt, steps
+    status, _, steps = _outcome(Choice(Side(edge.family, {}), truth))
+    message = f"{opening} {peak}. The steps are for that case."
+    if edge.one_peak or truth.source is edge.family:
+        return status, message, steps
+    return "needs SciPy", f"{message} A higher peak inside is not ruled out.", steps
 
 
 def _in_usual_letters(choice: Choice) -> tuple[str, Steps]:

@@ -1,5 +1,6 @@
 """Drill: a numbered pair, for which the student gives the pseudo-true value, I and J."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -38,7 +39,7 @@ def judge_drill(
 ) -> dict[str, Any]:
     """The verdict on an answer to ``theta``, ``I`` or ``J``, as an exercise's box is given it."""
     asked = questions_numbered(number)[question]
-    text = typed.number(typed.formula(answer.rpartition("=")[2]), decimal_comma)  # "I = 0,25"
+    text = typed.number(typed.formula(re.split("[=≈]", answer)[-1]), decimal_comma)  # "I = 0,25"
     try:
         reading = as_typed(text, asked.known) if text else ""
     except KlicError as error:

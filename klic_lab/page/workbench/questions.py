@@ -8,6 +8,7 @@ import sympy as sp
 from klic_lab.checker.names import parts
 from klic_lab.checker.notation import substituted
 from klic_lab.checker.reading import read
+from klic_lab.checker.structure import is_tame
 from klic_lab.errors import KlicError
 from klic_lab.exercises.formulas import Expression
 from klic_lab.exercises.questions import Number, Status
@@ -17,6 +18,7 @@ from .pairs import PROBABILITIES
 from .reading import THETA, X
 
 _NOT_YET_EVALUATED = r"That is right at $\theta_g$. Now put in the value of $\theta_g$."
+_TWO_DIGITS = 0.05  # the most by which rounding to them changes a number, as a share of it
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -28,9 +30,13 @@ class Quantity(Expression):
     def fault(self, target: sp.Expr, given: object) -> str | None:
         fault, value = super().fault(target, given), read(given, "answer", self.known)
         if fault and target.is_number and value.is_number:
+            fault = "That is not the value."
             if value.is_Float:
-                return Number(float(target)).fault(float(target), float(value))
-            return "That is not the value."
+                fault = Number(float(target)).fault(float(target), float(value))
+        if fault and value.has(sp.Float) and is_tame(value):
+            ratio = sp.cancel(value.doit() / target) if target != 0 else sp.nan
+            if ratio.is_number and ratio.is_real and abs(ratio - 1) < _TWO_DIGITS:
+                return "That is close. Give it exactly, or a plain number with more digits."
         return fault
 
     def compare(self, given: object) -> tuple[Status, str]:

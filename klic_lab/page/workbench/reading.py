@@ -18,10 +18,14 @@ from klic_lab.checker.text.vocabulary import CONSTANTS, JOINING_WORDS, function_
 from klic_lab.errors import KlicError
 from klic_lab.symbolic.symbols import REAL
 
+from . import phrases
+
 X, THETA = sp.symbols("x theta")
 LONGEST = 500  # characters in a field
 _NAME = re.compile(r"[A-Za-z]+(_[A-Za-z0-9]+)*")
-_IS_REAL = re.compile(r"(?:\bis\s+)?\breal\b|(?:∈|\\in\b|\bin\b)\s*(?:ℝ|R\b|\\mathbb\s*\{?R\}?)")
+_HOW_TO_WRITE_A_SUPPORT = (
+    "Call the observation x, and write its support as x > 0, 0 < x < θ, x real or x = 0, 1, 2, ..."
+)
 _DOTS = re.compile(r"\.{2,}|…|\\[lc]?dots")
 
 
@@ -29,6 +33,14 @@ class Support(NamedTuple):
     low: sp.Expr
     high: sp.Expr
     discrete: bool = False
+
+
+class Parameters(NamedTuple):
+    """Those with a range, those with a value, and those with a range that are not estimated."""
+
+    ranges: dict[sp.Symbol, sp.Interval]
+    values: dict[sp.Symbol, sp.Expr]
+    known: set[sp.Symbol]
 
 
 def formula(text: str, role: str, names: Collection[str] = ()) -> tuple[sp.Expr, str]:
@@ -44,17 +56,25 @@ def with_values(value: sp.Expr, values: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
 
 def words_in(text: str) -> list[str]:
     """The words of three letters or more that can only be names, as "rate" is in "rate > 0"."""
-    words = re.findall(r"(?<![\\\w])[A-Za-z]{3,}\b", _IS_REAL.sub(" ", text))
+    words = re.findall(r"(?<![\\\w])[A-Za-z]{3,}\b", text)
     taken = {*CONSTANTS, *JOINING_WORDS, "inf", "infty", "infinity"}
     return [word for word in words if word not in taken and not function_named(word)]
 
 
-def parameters(text: str) -> tuple[dict[sp.Symbol, sp.Interval], dict[sp.Symbol, sp.Expr]]:
-    """The ranges and the values that are given in a text such as "0 < p < 1, μ real, k = 2"."""
+def parameters(text: str, names: Collection[str], is_model: bool) -> Parameters:
+    """What is given in a text such as "0 < p < 1, q = 1 - p, σ > 0 known, k = 2"."""
     ranges: dict[sp.Symbol, sp.Interval] = {}
-    values = {}
-    for relation in _relations(text, "parameters", words_in(text)):
-        if relation.func is sp.Eq and relation.lhs.is_Symbol and _is_real_number(relation.rhs):
+    values, known, whole, relations = {}, set(), set(), []
+    for clause in phrases.clauses(_short(text, "parameters")):
+        said = phrases.in_signs(clause)
+        found = [*_relations(said.text, "parameters", names)]
+        relations += found
+        if said.is_known or said.is_whole:
+            about = sp.Tuple(*found or formula(said.text, "parameters", names)[:1]).free_symbols
+            known |= about if said.is_known else set()
+            whole |= about if said.is_whole else set()
+    for relation in relations:
+        if relation.func is sp.Eq and relation.lhs.is_Symbol and not relation.rhs.has(relation.lhs):
             values[relation.lhs] = relation.rhs
             continue
         symbol = next((side for side in relation.args if side.is_Symbol), X)
@@ -66,15 +86,25 @@ def parameters(text: str) -> tuple[dict[sp.Symbol, sp.Interval], dict[sp.Symbol,
         if not isinstance(ranges[symbol], sp.Interval):
             raise _refusal(f"The range of {symbol} must run from one number to a larger one.")
     for symbol in values.keys() & ranges.keys():
-        if not ranges[symbol].contains(values[symbol]):
+        if ranges[symbol].contains(values[symbol]) is sp.false:
             raise _refusal(f"The value of {symbol} is outside its range.")
-    return {s: domain for s, domain in ranges.items() if s not in values}, values
+    if is_model and (estimated := sorted(map(str, whole - known - values.keys()))):
+        name = estimated[0]
+        raise _refusal(f"A whole number is not estimated here: add “{name} known”, or give it.")
+    values = {symbol: with_values(value, values) for symbol, value in values.items()}
+    if sp.Tuple(*values.values()).has(X, *values):
+        raise _refusal("A value is a number, or a formula in the parameters that have a range.")
+    return Parameters({s: r for s, r in ranges.items() if s not in values}, values, known)
 
 
 def support(text: str, names: Collection[str]) -> Support:
     """The ends of a range such as "0 < x < θ", or of a list such as "x = 0, 1, ..., n"."""
-    listed = re.sub(r"^\s*x\s*(=|∈|\\in\b|in\b)", "", _short(text, "support")).strip()
-    if listed in ("real", "R", "ℝ"):
+    said = phrases.in_signs(phrases.about_x(_short(text, "support")))
+    text = said.text
+    listed = re.sub(r"^\s*x\s*(=|∈|\\in\b|in\b)", "", text).strip().replace(" or ", ",")
+    if re.match(r"[^\W\dx]\s*(=|∈)", listed):
+        raise _refusal(_HOW_TO_WRITE_A_SUPPORT)
+    if listed == "x":
         text = ""
     elif listed.startswith(("(", "[")) and "x" not in listed:
         text = f"x ∈ {listed}"
@@ -84,12 +114,14 @@ def support(text: str, names: Collection[str]) -> Support:
     for relation in _relations(text, "support", names):
         bound = _bound(relation, X)
         if not bound or bound[1] in ends:
-            raise _refusal(
-                "Call the observation x, and write its support as x > 0, 0 < x < θ, x real or "
-                "x = 0, 1, 2, ..."
-            )
-        ends[bound[1]] = bound[0]
-    return Support(ends.get(True, -sp.oo), ends.get(False, sp.oo))
+            raise _refusal(_HOW_TO_WRITE_A_SUPPORT)
+        end, is_low, is_open = bound
+        if said.is_whole and is_low:
+            end = sp.floor(end) + 1 if is_open and end.is_number else end + int(is_open)
+        elif said.is_whole:
+            end = sp.ceiling(end) - 1 if is_open and end.is_number else end - int(is_open)
+        ends[is_low] = end
+    return Support(ends.get(True, -sp.oo), ends.get(False, sp.oo), said.is_whole)
 
 
 def _counts(text: str, names: Collection[str]) -> Support:
@@ -108,7 +140,7 @@ def _counts(text: str, names: Collection[str]) -> Support:
 
 def _relations(text: str, role: str, names: Collection[str]) -> Iterator[sp.Rel]:
     """Each comparison in the text. A name that stands alone says nothing, and is passed over."""
-    line = unwrapped(_IS_REAL.sub(" ∈ (-oo, oo)", _short(text, role)))
+    line = unwrapped(text)
     scope = Scope((), ["x", "gamma", *names], names_functions=False)
     (tree,) = parse([line], [f"the {role}"], scope)
     meaning = Meaning(scope, [tree])
@@ -120,7 +152,19 @@ def _relations(text: str, role: str, names: Collection[str]) -> Iterator[sp.Rel]
                 if not relation.is_Relational:
                     raise _refusal(f"Write the {role} as inequalities that can all hold.")
                 sides = (_worked_out(side, role) for side in relation.args)
-                yield relation.func(*sides, evaluate=False)
+                yield from _opened(relation.func(*sides, evaluate=False))
+
+
+def _opened(relation: sp.Rel) -> list[sp.Rel]:
+    """|x| < c as two inequalities, and what is said of a variance σ² as said of σ."""
+    kind, left, right = relation.func, relation.lhs, relation.rhs
+    if kind in (sp.Lt, sp.Le) and isinstance(left, sp.Abs):
+        inside = left.args[0]
+        return [kind(-right, inside, evaluate=False), kind(inside, right, evaluate=False)]
+    is_square = left.is_Pow and left.exp == 2 and left.base.is_Symbol and left.base != X
+    if kind in (sp.Gt, sp.Ge, sp.Eq) and is_square and right.is_nonnegative:
+        return [kind(left.base, sp.sqrt(right), evaluate=False)]
+    return [relation]
 
 
 def _bound(relation: sp.Rel, symbol: sp.Symbol) -> tuple[sp.Expr, bool, bool] | None:

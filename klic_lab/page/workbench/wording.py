@@ -63,7 +63,8 @@ def written_out(typed: Density) -> str:
     ranges += [f"{tex(symbol)} = {tex(value)}" for symbol, value in typed.values.items()]
     where = f", where {joined([*map(math, ranges)])}" * bool(ranges)
     density = wrapped(f"{typed.name}(x) = {typed.typeset}")
-    return f"{density} for {math(_values_of(*typed.support))}{where}"
+    known = f", with {joined([math(tex(s)) for s in typed.known])} known" * bool(typed.known)
+    return f"{density} for {math(_values_of(*typed.support))}{where}{known}"
 
 
 def joined(items: Sequence[str]) -> str:
