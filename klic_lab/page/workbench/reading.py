@@ -64,7 +64,7 @@ def words_in(text: str) -> list[str]:
 def parameters(text: str, names: Collection[str], is_model: bool) -> Parameters:
     """What is given in a text such as "0 < p < 1, q = 1 - p, σ > 0 known, k = 2"."""
     ranges: dict[sp.Symbol, sp.Interval] = {}
-    values, known, whole, relations = {}, set(), set(), []
+    values, known, whole, relations = {}, set[sp.Symbol](), set[sp.Symbol](), []
     for clause in phrases.clauses(_short(text, "parameters")):
         said = phrases.in_signs(clause)
         found = [*_relations(said.text, "parameters", names)]
