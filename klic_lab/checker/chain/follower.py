@@ -20,7 +20,7 @@ from klic_lab.checker.structure import Unknown
 from . import forms
 from .forms import is_estimate, is_log_likelihood, is_zero, named_by, slope, title, titles
 from .identities import Identities
-from .links import Setting, may_be_rounded
+from .links import Setting
 from .roles import ORDERS, Roles
 from .solutions import Equation
 from .solving import Solving, Standing
@@ -59,6 +59,8 @@ class Follower:
                 with self._obstacles_noted([after]):
                     head = relation[0].value
                     verdict = self.identities.verdict(before.value, "=", after.value, head)
+                    if verdict.status == "different" and is_zero(after.value):
+                        verdict = verdict.saying("No later line solves it, so it must always hold.")
                     self.found[after.line].append(verdict)
 
     @contextmanager
@@ -89,6 +91,7 @@ class Follower:
         """Check every link but one that is an equation, which is returned."""
         if len(relation) < 2:
             return None
+        relation = self.roles.in_usual_form(relation)
         if self.roles.is_condition(relation, lead):
             self._assume(relation)
             return None
@@ -110,8 +113,6 @@ class Follower:
                 self.found[first.line].append(Verdict("defined" if is_definition else "given"))
             elif k != position:
                 verdict = self._link(anchor, before, after, head, position is not None)
-                if verdict.status == "different" and self._is_rounded(before, after):
-                    verdict = Verdict("tested", ("It is rounded.",))
                 self.found[after.line].append(verdict)
             if is_definition:
                 self.identities.has_constant(after.value, head)
@@ -153,11 +154,6 @@ class Follower:
         if solves and slope(head) is not None:
             sides = [self.solving.unhatted(side) for side in sides]
         return self.identities.verdict(sides[0], after.sign, sides[1], head)
-
-    def _is_rounded(self, before: Member, after: Member) -> bool:
-        """People write = before a rounded number, as well as ≈."""
-        is_decimal = after.sign == "=" and may_be_rounded(after.value)
-        return is_decimal and bool(self.setting.rounds_to(before.value, after.value))
 
     def _assume(self, relation: Relation) -> None:
         entries = sp.Tuple(*self.chain.values).atoms(sp.Indexed)

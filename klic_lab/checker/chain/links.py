@@ -78,6 +78,8 @@ class Setting:
         result = self.decide(left, right, prove=not quickly)
         if result.status != "different":
             return _plain(result)
+        if may_be_rounded(after) and self._is_within_rounding(left, after):
+            return Verdict("tested", ("It is rounded.",))
         if shape(left) != shape(right):
             sizes = "It is {} by {}, and should be {} by {}.".format(*shape(right), *shape(left))
             return Verdict("different", (sizes,), "shape")
@@ -144,10 +146,15 @@ class Setting:
         value = self.written_out(self.definitions.with_numbers(before))
         if free(value) or not after.is_Number:
             return Verdict("undecided", ("An approximation to a formula is not checked.",))
-        gap = sp.Abs(minus(value, after), evaluate=False)
-        if self.ordered(gap, "≤", half_unit(after)):
+        if self._is_within_rounding(value, after):
             return Verdict("tested")
         return self.equal(value, after)
+
+    def _is_within_rounding(self, value: Any, number: Any) -> bool:
+        if value.is_Matrix or (free(value) and not value.has(*MOMENTS)):
+            return False
+        gap = sp.Abs(minus(value, number), evaluate=False)
+        return bool(self.ordered(gap, "≤", half_unit(number)))
 
     def _slip(self, before: Any, after: Any, variable: Any = None) -> slips.Found:
         """With a ``variable``, constants do not count, and so slopes in it are compared."""

@@ -4,6 +4,8 @@ A = B = C is a run of links. At most one of them is an equation, which holds onl
 of an unknown, and the rest must be identities. People leave it to custom to say which.
 """
 
+from dataclasses import replace
+
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
@@ -22,6 +24,7 @@ from .forms import (
     title,
     titles,
 )
+from .links import may_be_rounded
 from .solving import Solving
 from .statements import Chain, Relation
 
@@ -39,6 +42,18 @@ class Roles:
         self.averages, self.solving, self.setting = chain.averages, solving, solving.setting
         self.definitions = self.setting.definitions
         self.later: list[Relation] = []
+
+    def in_usual_form(self, relation: Relation) -> Relation:
+        """0 = ℓ′ = ... with its zero last, and a solution θ ≈ 0.67 as the equation that it is."""
+        head, first, *rest = relation
+        if is_zero(head.value) and rest and slope(first.value) is not None:
+            zero = replace(head, sign=first.sign, line=rest[-1].line)
+            turned = [replace(first, sign=""), *rest, zero]
+            return turned if self.takes_as_premise(turned) else relation
+        is_solution = head.value.is_Symbol and not self.definitions.has(head.value)
+        if is_solution and first.sign == "≈" and may_be_rounded(first.value):
+            return [head, replace(first, sign="="), *rest]
+        return relation
 
     def is_condition(self, relation: Relation, lead: str) -> bool:
         """Whether it is like 0 < p < 1, or is any inequality in an aside."""
@@ -82,7 +97,7 @@ class Roles:
             return False
         # m = 1/λ is an equation if a later line gives λ in terms of m, and so is x = 2 on its own.
         is_turned = any(own in titles(r[-1].value) for r in self._solving_for_part_of(body))
-        return not is_turned and len(self.solving.symbols) > 1
+        return not is_turned and (len(self.solving.symbols) > 1 or len(relation) > 2)
 
     def takes_as_premise(self, relation: Relation) -> bool:
         """Accept the value that it gives to a mean or a derivative, if nothing else settles it."""
@@ -104,6 +119,9 @@ class Roles:
         head, tail, last = relation[0].value, relation[-1].value, len(relation) - 1
         if relation[1].sign != "=" or any(member.sign not in "=≈" for member in relation):
             return None
+        if head.has(*MOMENTS) and is_zero(tail) and self._solving_for_part_of(head):
+            # A mean score is set to zero, for a later line to solve.
+            return None if self.setting.equal(relation[-2].value, tail, quickly=True) else last
         if head.has(*MOMENTS):  # the method of moments sets a mean equal to an average
             is_matched = has_data(tail) and self._solving_for_part_of(relation[-2].value)
             return last if is_matched and last > 1 and not tail.has(*MOMENTS) else None
@@ -151,4 +169,9 @@ class Roles:
     def _solving_for_part_of(self, value: sp.Basic) -> list[Relation]:
         """The later relations that have one of its symbols alone on the left."""
         inputs = titles(value)
-        return [r for r in self.later if parts(title(named_by(r[0].value))).unaccented in inputs]
+
+        def is_part(head: sp.Basic) -> bool:
+            own = parts(title(named_by(head)))
+            return own.unaccented in inputs or (own[1:] == ("hat", "g") and own.base in inputs)
+
+        return [relation for relation in self.later if is_part(relation[0].value)]

@@ -9,7 +9,7 @@ import sympy as sp
 
 from klic_lab.checker import typeset
 from klic_lab.checker.moments import label
-from klic_lab.checker.names import canonical
+from klic_lab.checker.names import canonical, parts
 from klic_lab.checker.notation import MOMENTS, rewritten
 from klic_lab.checker.reading import read
 from klic_lab.checker.text import echo
@@ -20,7 +20,7 @@ from klic_lab.checker.text.scope import Scope
 from klic_lab.checker.text.tree import Node, Unreadable
 from klic_lab.checker.text.vocabulary import JOINING_WORDS
 
-from .forms import named_by, title, titles
+from .forms import is_zero, named_by, title, titles
 from .laws import read_law
 from .statements import Chain, Member, Relation, Statement
 
@@ -263,10 +263,24 @@ class _Sorter:
             relation[:] = [
                 replace(m, value=fitted(rewritten(m.value, rule), sized)) for m in relation
             ]
+        _mark_pseudo_true(chain, self.meaning.scope.declared | set(self.meaning.scope.symbols))
         chain.statements = _with_fresh_starts(chain.statements)
         averages = self.meaning.averages(sp.Tuple(*chain.values), chain.laws)
         chain.averages = {name: rewritten(value, rule) for name, value in averages.items()}
         return chain
+
+
+def _mark_pseudo_true(chain: Chain, taken: set[str]) -> None:
+    """A new θ_g = ... after an equation in θ is its solution, and so is given θ̂'s hat."""
+    seen, in_equations, hats = set(taken), set[str](), dict[sp.Basic, sp.Basic]()
+    for relation in chain.relations:
+        head, values = relation[0].value, sp.Tuple(*(member.value for member in relation))
+        own = parts(title(head))
+        if head.is_Symbol and own[1:] == ("", "g") and own.base in in_equations:
+            hats |= {} if str(own) in seen else {head: sp.Symbol(str(own._replace(accent="hat")))}
+        seen |= titles(values)
+        in_equations |= titles(values) if any(map(is_zero, values)) else set()
+        relation[:] = [replace(m, value=rewritten(m.value, hats.get)) for m in relation]
 
 
 def _with_fresh_starts(statements: list[Statement]) -> list[Statement]:

@@ -8,6 +8,8 @@ import sympy as sp
 from klic_lab.checker import notation
 from klic_lab.checker.notation import minus, rewritten
 
+from .tree import MOST_NESTING
+
 
 def lazy(function: Any, *arguments: Any) -> Any:
     return function(*arguments, evaluate=False)
@@ -32,6 +34,8 @@ def exponential(x: Any) -> Any:
 
 def product(factors: list[Any]) -> Any:
     """A row times a column is a number, which may then be added to other numbers."""
+    if sum(bool(factor.is_Matrix) for factor in factors) > MOST_NESTING:  # each nests the last
+        raise TypeError(f"a product may have {MOST_NESTING} matrices at most")
     numbers, running = [], None
     for factor in factors:
         if not factor.is_Matrix:

@@ -41,7 +41,7 @@ _FONT = re.compile(
 )
 _ENVIRONMENT = re.compile(r"\\(begin|end)\s*\{(\w+)\*?\}(?:(?<=\{array\})\{[lcr| ]*\})?")
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
-_HEADING = re.compile(r"\s*([A-Za-z]{3,}(?:[-, ]+\w+){0,12}) ?:(?!=)")  # as in "Set to zero:"
+_HEADING = re.compile(r"\s*([A-Za-z]{2,}(?:[-, ]+\w+){0,12}) ?:(?!=)")  # as in "Set to zero:"
 _NUMBER = re.compile(r"[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+")
 _SIGN = re.compile(r"<=>|==>|\+/-|\.\.\.?|\*\*|[=:<>]=|=>|->|&&|\.T\b|.", re.DOTALL)
 _LABELS = (*ESTIMATE_LABELS, *ACCENTS.values(), "MOM", "MM", "max", "min", "xx", "xy", "yy")
