@@ -17,9 +17,13 @@ from klic_lab.exercises.keys import from_key
 from klic_lab.exercises.numbers import Malformed, code, numbers, real, shown
 
 from . import typed
+from .advice import for_page
 from .markup import tree
 
 LONGEST = 5000  # characters in a box
+_NAMED = re.compile(
+    r"([^\W\d][\w\u0300-\u036f]*)(?:\([^()=]*\))? ?[=≈] ?(?=[^=])"
+)  # as in KL = ...
 
 
 def box(question: Question) -> dict[str, Any] | None:
@@ -97,7 +101,8 @@ def _answer(
     if isinstance(question, Choice):
         return fields, typeset.prose(", ".join(fields))
     if isinstance(question, Chain):
-        return typed.lines("\n".join(fields)), ""  # Its verdict shows each line.
+        # A heading such as "Taking logs:" is no step. The verdict shows each line.
+        return re.sub(r"(?m)^[A-Za-z, ]+:$\n?", "", typed.lines("\n".join(fields))), ""
 
     shape = (box(question) or {})["shape"]
     texts = _entries([typed.formula(field, variable) for field in fields], math.prod(shape))
@@ -107,7 +112,9 @@ def _answer(
             pairs.append(_entry(question, text, decimal_comma))
         except (KlicError, Malformed) as error:
             where = f"Entry {place}: " * (len(texts) > 1)
-            words = str(error) if isinstance(error, Malformed) else typeset.prose(str(error))
+            words = (
+                str(error) if isinstance(error, Malformed) else typeset.prose(for_page(str(error)))
+            )
             raise Malformed(where + words) from None
     answers, echoes = zip(*pairs, strict=True)
     if None in answers:  # A flat list lets the judge point to the blanks.
@@ -130,6 +137,9 @@ def _entries(fields: list[str], count: int) -> list[str]:
 def _entry(question: Question, text: str, decimal_comma: bool) -> tuple[str | None, str]:
     if not text:
         return None, ""
+    own = map(str, question.known) if isinstance(question, Expression) else ()
+    if (named := _NAMED.match(text)) and named[1] not in own:  # a = ... would be an equation
+        text = text[named.end() :]
     if isinstance(question, Expression):
         return text, as_typed(text, question.known)
     text = typed.number(text, decimal_comma)

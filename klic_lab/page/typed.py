@@ -43,6 +43,7 @@ def number(text: str, decimal_comma: bool = False) -> str:
             return digits.replace(" ", "") if " " in digits else digits.replace(",", "")
         return digits
 
+    text = re.sub(r"(?i)\binfinite\b", "inf", text)
     if not _TWO_ARGUMENTS.search(text):
         text = re.sub(r"\d+(?:[., ]\d+)+", plain, text)
         text = re.sub(r"(?<![\d.,])(\d+),(\d+)(?![\d.,])", r"\1.\2", text)

@@ -48,6 +48,8 @@ def judged(question, *fields, **settings):
         ("2.1×10^-3", 0.0021),
         ("１２．５", 12.5),
         ("Inf", math.inf),
+        ("Infinite", math.inf),
+        ("KL(f, g) ≈ 0.5", 0.5),
         ("Total = 0.5 ", 0.5),
         ("≈ .5", 0.5),
         ("“0.5”", 0.5),
@@ -58,6 +60,13 @@ def judged(question, *fields, **settings):
 )
 def test_a_number_is_read_as_people_type_it(text, value):
     assert judged(Number(value, rtol=1e-12), text)[0] == "right"
+
+
+def test_words_round_an_answer_do_no_harm_and_no_message_speaks_of_python():
+    assert judged(PAIR, "θ̂ = a/b", "se = √a")[0] == "right"
+    assert judged(CHAIN, "Multiplying out:\n= a^2 + a + a + 1\n= a^2 + 2a + 1")[0] == "right"
+    status, verdict, _ = judged(Number(2.5), "lots")
+    assert status == "unread" and "lots is not" in verdict and "domain=" not in verdict
 
 
 def test_the_readers_language_settles_only_a_doubtful_comma():

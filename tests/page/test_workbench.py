@@ -262,6 +262,9 @@ def test_the_first_faulty_line_is_counted_from_one():
         ("t^2 = 4\nt = ±2", "q", "unreadable", "Unknown symbol in “Solve for”"),
         ("1. (x + 1)^2\n2. = x^2 + 2x + 1", "", "right", "Every line follows"),
         ("(1) t^2 = 4\n(2) t = ±2", "", "right", "Every line follows"),
+        ("l = t^3\nDifferentiating, we get\ndl/dt = 3t^2 (power rule) ✓", "", "right", "Every"),
+        ("l = t^3\nTake the derivative.\ndl/dt = 2t^2 (power rule)", "", "wrong", "Line 3"),
+        ("2 alpha beta\n= 2 (alpha beta)", "", "right", "Every"),
         ("x + 1\n= 1 + (x", "", "unreadable", "Line 2 cannot be read"),
         ("speed * 2\n= 2 speed", "", "unreadable", "one letter for a symbol"),
         ("T = sum(x_i)\nm = T/n", "", "unchecked", "No line could be checked"),
@@ -272,6 +275,12 @@ def test_working_is_answered_in_the_words_of_the_form(working, solve_for, status
     result = check_working({"working": working, "solve_for": solve_for})
     assert result["status"] == status and message in words(result["message"])
     assert result.get("field") in (None, "solve_for" if "Solve" in message else "working")
+
+
+def test_a_step_of_many_screens_is_left_out_and_says_so():
+    steps = derive({"model": "Weibull", "truth": "Uniform"})["steps"]
+    assert "too long to show" in words(steps) and "must solve" in words(steps)
+    assert max(len("".join(formulas(step))) for step in steps) < 10_000
 
 
 def test_a_formula_broken_for_a_phone_keeps_both_its_brackets():

@@ -7,6 +7,7 @@ import numpy as np
 
 from klic_lab.checker.typeset import prose
 from klic_lab.errors import KlicError
+from klic_lab.page.advice import for_page
 from klic_lab.page.markup import tree
 from klic_lab.routes.derive.derivation import Derivation
 from klic_lab.routes.derive.derivation import derive as derivation_of
@@ -16,7 +17,7 @@ from .call import call_to_derive, call_to_project, example
 from .choice import BadField, Choice, Side, read_choice, read_side
 from .density import Density
 from .edges import EDGES
-from .wording import for_page, in_letters, joined, named, steps_in_markdown, written_out
+from .wording import in_letters, joined, named, steps_in_markdown, written_out
 
 _NO_FORMULA = ("no_closed_form", "irregular")
 _IF_INSIDE = (

@@ -9,6 +9,7 @@ from klic_lab.checker.typeset import prose
 from klic_lab.errors import KlicError
 from klic_lab.exercises.lab import numbered_hints
 from klic_lab.page import typed
+from klic_lab.page.advice import for_page
 from klic_lab.page.answers import feedback, unread
 from klic_lab.page.markup import tree
 from klic_lab.symbolic.printers import tex
@@ -17,7 +18,7 @@ from .choice import read_choice, read_density
 from .exercise import Exercise
 from .pairs import pair_numbered
 from .questions import Quantity, questions_on
-from .wording import for_page, math, named, written_out
+from .wording import math, named, written_out
 
 
 def drill(number: str) -> dict[str, Any]:

@@ -13,24 +13,7 @@ from klic_lab.symbolic.typeset import Steps
 from .density import Density
 
 _GREEK = {name: letter for letter, name in reversed(LETTER_NAMES.items())}
-# Advice about the arguments of a call, and what takes its place on the page.
-_ADVICE = {
-    r", and give a name of several letters a range in domain=": ", and use one letter for a symbol",
-    r', as in solve_for="\w+"': ", in the field “Solve for”",
-    r"in solve_for=": "in “Solve for”",
-    r"solve_for= takes .*": "“Solve for” takes a name such as theta, or several with commas.",
-    r"Give the ranges in domain=": "State the ranges on a first line, as in 0 < p < 1",
-    r", so pass it in laws=": "",
-    r" Use project for numbers[^.]*\.": "",
-    r"\boo\b": "∞",
-}
-
-
-def for_page(sentence: str) -> str:
-    """A message without what only a caller of the library could act on."""
-    for advice, instead in _ADVICE.items():
-        sentence = re.sub(advice, instead, sentence)
-    return sentence
+_LONGEST_STEP = 8000  # characters of TeX, which fill some ten screens of a phone
 
 
 def in_letters(sentence: str) -> str:
@@ -95,7 +78,9 @@ def steps_in_markdown(steps: Steps, widest: float) -> list[str]:
     """Each step, with a display of its own for each formula, broken at ``widest`` letters."""
     found: list[str] = []
     for step in steps.as_shown():
-        rows = (display(" ".join(row)) for line in step.lines for row in line.rows(widest))
+        rows = [display(" ".join(row)) for line in step.lines for row in line.rows(widest)]
+        if sum(map(len, rows)) > _LONGEST_STEP:
+            rows = ["*This is too long to show. Numbers for some letters may shorten it.*"]
         blocks = "\n\n".join([prose(in_letters(step.text)), *rows])
         if step.text == "where":
             found[-1] += f"\n\n{blocks}"

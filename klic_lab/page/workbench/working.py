@@ -6,11 +6,13 @@ from typing import Any
 
 from klic_lab.checker import typeset
 from klic_lab.checker.derivation import check_derivation
+from klic_lab.checker.names import SPELT
 from klic_lab.errors import KlicError
 from klic_lab.page import typed
+from klic_lab.page.advice import for_page
 from klic_lab.page.markup import tree
 
-from .wording import for_page
+from .reading import words_in
 
 
 def check_working(fields: Mapping[str, str]) -> dict[str, Any]:
@@ -24,7 +26,7 @@ def check_working(fields: Mapping[str, str]) -> dict[str, Any]:
     unknowns = re.findall(r"[^\s,;$]+", fields.get("solve_for", "").replace(" and ", ","))
     try:
         checked = check_derivation(
-            _unnumbered(typed.lines(fields.get("working", ""))), solve_for=unknowns
+            _without_asides(_unnumbered(typed.lines(fields.get("working", "")))), solve_for=unknowns
         )
     except KlicError as error:
         field = "solve_for" if "solve_for" in str(error) else "working"
@@ -49,6 +51,27 @@ def _unnumbered(working: str) -> str:
     numbers = label.findall(working)
     is_list = len(numbers) > 1 and numbers == [str(i + 1) for i in range(len(numbers))]
     return label.sub("", working) if is_list else working
+
+
+def _without_asides(working: str) -> str:
+    """Without ticks or a closing "(chain rule)", and with each line of prose made a heading."""
+    working = re.sub("[✓✔∎]", "", working)
+    working = re.sub(
+        r"(?m)(?<=\S)[ \t]+\(([A-Za-z ]+)\)[ \t]*$",
+        lambda aside: "" if _is_prose(aside[1]) and "indep" not in aside[1] else aside[0],
+        working,
+    )
+    return re.sub(
+        r"(?m)^([A-Za-z]{2}[A-Za-z, ]*)\.?$",
+        lambda line: f"{line[1].strip(', ')}:" if _is_prose(line[1]) else line[0],
+        working,
+    )
+
+
+def _is_prose(letters: str) -> bool:
+    """Whether it has a long word, or two shorter ones, that mathematics does not use."""
+    words = [word for word in words_in(letters) if word not in SPELT and len(word) > 3]
+    return sum(map(len, words)) > 7
 
 
 def _words(words: str) -> str:
