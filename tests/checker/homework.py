@@ -214,6 +214,7 @@ CASES = {
     "rounded": (None, ["7/0.49 + 3/0.09", "= 47.62"]),
     "rounded, negative": (None, ["-2/3", "= -0.67"]),
     "rounded, alone": (None, ["sqrt(2) = 1.414"]),
+    "rounded to zeros": (1, ["62/5", "= 12.00"]),
     "rounded wrongly": (1, ["2/3", "= 0.66"]),
     "rounded to one digit": (1, ["1/3", "= 0.3"]),
     "rounded root": (None, ["3p + 2 = 0", "p = -0.667"]),

@@ -98,6 +98,8 @@ def test_a_density_that_only_scipy_can_check_gets_a_call_with_values_in_range():
     (result,) = in_a_browser(model | {"truth": "Uniform", "truth.lower": "t", "truth.upper": "1"})
     assert result["status"] == "needs SciPy"
     assert run(result["call"])[0].params["k"] > 0
+    truth = {name.replace("model", "truth"): text for name, text in model.items()}
+    assert in_a_browser({"model": "StudentT"} | truth)[0]["status"] == "needs SciPy"
 
 
 def test_integrals_are_given_in_decimals_without_scipy():

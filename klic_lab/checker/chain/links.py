@@ -207,7 +207,7 @@ def half_unit(number: sp.Expr) -> sp.Rational:
 
 def may_be_rounded(value: Any) -> bool:
     """Whether it is a decimal of two digits or more. With one, a slip could pass for rounding."""
-    return bool(value.is_Float and abs(value) > 19 * half_unit(value))
+    return bool(value.is_Float and float(value) % 1 and abs(value) > 19 * half_unit(value))
 
 
 def shape(value: Any) -> tuple[str, ...]:

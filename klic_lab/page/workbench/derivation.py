@@ -1,6 +1,7 @@
 """Derive: the steps for a model and a truth, or the reason why the page has none."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ def derive(fields: Mapping[str, str], widest: float = 60) -> dict[str, Any]:
         choice = read_choice(fields)
         status, message, steps = _outcome(choice)
         if status == "needs SciPy":
-            status, message, steps = _minding_the_edge(choice, message, steps)
+            with suppress(KlicError):  # SciPy may be needed even to check a typed truth
+                status, message, steps = _minding_the_edge(choice, message, steps)
     except BadField as error:
         message = prose(for_page(str(error)))
         return {"status": "unreadable", "message": tree(message), "field": error.field}
