@@ -176,6 +176,12 @@ def _pair_log_gammas(total: sp.Expr) -> sp.Expr:
     return total
 
 
+def ready_for_cse(formulas: list[Any], digits: int) -> list[Any]:
+    """With each constant log Γ as a decimal. Otherwise cse would spell out its factorial."""
+    constants = {g: g.evalf(digits) for g in sp.Tuple(*formulas).atoms(sp.loggamma) if g.is_number}
+    return [formula.xreplace(constants) for formula in formulas]
+
+
 def to_numpy(arguments: Sequence[Any], outputs: Any) -> Callable[..., Any]:
     """A NumPy function of expressions, or nested lists of them, with shared parts done once."""
     # Sums are ordered by name, so fixed names give the same rounding in every process.
@@ -185,9 +191,7 @@ def to_numpy(arguments: Sequence[Any], outputs: Any) -> Callable[..., Any]:
     _each_leaf(
         lambda leaf: leaves.append(differenced(sp.sympify(leaf)).xreplace(renaming)), outputs
     )
-    # Rebuilt by cse, a log Γ that was left as it stands would be spelt out as a factorial.
-    constants = {g: g.evalf(20) for g in sp.Tuple(*leaves).atoms(sp.loggamma) if g.is_number}
-    leaves = [leaf.xreplace(constants) for leaf in leaves]
+    leaves = ready_for_cse(leaves, digits=20)
     shared, reduced = sp.cse(leaves, sp.numbered_symbols("_s"))
     settings = {"fully_qualified_modules": False, "inline": True, "allow_unknown_functions": True}
     with needing("SciPy", "A special function in this formula"):

@@ -15,7 +15,7 @@ from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.links import from_range
 from klic_lab.solver.model import Model
 from klic_lab.solver.newton import Outcome
-from klic_lab.symbolic.compiling import LogAddExp
+from klic_lab.symbolic.compiling import LogAddExp, ready_for_cse
 
 from .accuracy import discrepancy
 from .expected_loglik import ExpectedLoglik
@@ -239,4 +239,5 @@ def _in_mpmath(arguments: list[sp.Symbol], formulas: list[sp.Expr]) -> Any:
         return None
     # A special function of the parameters alone is the same at every node.
     special = {name: lru_cache(maxsize=16)(getattr(mpmath, name)) for name in _SPECIAL}
+    formulas = ready_for_cse(formulas, _DIGITS)
     return sp.lambdify(arguments, formulas, [special, "mpmath"], cse=True, dummify=True)
