@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+
+from klic_lab.threads import dposv
 
 _SMALL = 8  # rows of a matrix, up to which a call of LAPACK costs more than its arithmetic
 
@@ -20,7 +21,7 @@ def solve_definite(A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, np.ndarray
     if k > _SMALL or count < 4 * k:
         solutions, pivots = B + np.zeros(shape), np.empty(shape[:-1])
         for i in np.ndindex(*stack):
-            root, solutions[i], indefinite = lapack.dposv(A[i], solutions[i])
+            root, solutions[i], indefinite = dposv(A[i], solutions[i])
             pivots[i] = np.nan if indefinite else root.diagonal() ** 2
         return solutions, pivots
     # Gauss–Jordan elimination, with the stack last so that each step runs along all of it.

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from klic_lab.lazy import lazy
 from klic_lab.matrices import is_definite, solve_definite
 from klic_lab.theory import sandwich as theory
+from klic_lab.threads import dpotrf, dpstrf
 
 _ROUNDING = 1e-10  # of a variance
 
@@ -53,7 +53,7 @@ class Information:
     def _ordinary(self) -> bool:
         """One model at an interior peak, where LAPACK can be called with no ado."""
         single = self.I.ndim == 2 and self.I.size and not np.count_nonzero(self.on_boundary)
-        return bool(single and not np.count_nonzero(self.held) and not lapack.dpotrf(self.I)[1])
+        return bool(single and not np.count_nonzero(self.held) and not dpotrf(self.I)[1])
 
     @lazy
     def _conditioned(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -122,7 +122,7 @@ class Information:
         if self._ordinary:
             # With pivoting, Cholesky's factorisation stops at the rank.
             floor = _ROUNDING * (1 + sum(diagonal := J.diagonal().tolist()))
-            return bool(lapack.dpstrf(J, floor)[2] < len(J) or max(diagonal) < floor)
+            return bool(dpstrf(J, floor)[2] < len(J) or max(diagonal) < floor)
         floor = _ROUNDING * (1 + J.trace(0, -2, -1))[..., None] - self.held
         return not is_definite(J - floor[..., None] * np.eye(J.shape[-1])).all()
 

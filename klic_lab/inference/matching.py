@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from klic_lab.contract.density import Density, RowDensity
+from klic_lab.threads import dpotrf, dpotrs
 
 TOLERANCE = 1e-6
 LOOSEST = 1e-3  # that the tolerance becomes for large counts
@@ -143,9 +144,9 @@ def regress(columns: np.ndarray, values: np.ndarray, damping: Any = 0.0) -> np.n
     sizes = np.sqrt(np.where(used := gram.diagonal() > 0, gram.diagonal(), 1))
     gram /= np.outer(sizes, sizes)
     np.fill_diagonal(gram, 1)  # so a column of zeros gets the coefficient 0
-    root, singular = lapack.dpotrf(gram)
+    root, singular = dpotrf(gram)
     if not singular and lapack.dpocon(root, abs(gram).sum(0).max())[0] > _WELL_CONDITIONED:
-        scaled = lapack.dpotrs(root, (values.T @ columns / sizes).T)[0]
+        scaled = dpotrs(root, (values.T @ columns / sizes).T)[0]
     else:  # the normal equations would lose too many digits
         pulls, scaled = np.diag(damping)[damping > 0], np.zeros((k, *values.shape[1:]))
         values = np.concatenate([values, np.zeros((len(pulls), *values.shape[1:]))])

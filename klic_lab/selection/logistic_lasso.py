@@ -11,8 +11,7 @@ from threadpoolctl import threadpool_limits
 from klic_lab.errors import KlicError
 
 
-# NumPy and SciPy each have BLAS threads, which stall one another when small calls alternate.
-@threadpool_limits.wrap(limits=1, user_api="blas")
+@threadpool_limits.wrap(limits=1, user_api="blas")  # for the reason in threads.py
 def logistic_path(
     columns: np.ndarray,
     y: np.ndarray,

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from klic_lab.lazy import lazy
 from klic_lab.limits import Cost
+from klic_lab.threads import dpotrf, one_thread
 
 _WELL_CONDITIONED = 1e6  # for the Gram matrix with unit diagonal
 _DEPENDENT = 1e-13  # the length of a combination of unit columns, over that of its coefficients
@@ -61,7 +62,7 @@ def _well_conditioned(gram: np.ndarray) -> bool:
     squares = gram.diagonal().tolist()
     if not (min(squares) > 1e-200 and sum(squares) < 1e200):
         return False
-    root, singular = linalg.lapack.dpotrf(gram)
+    root, singular = dpotrf(gram)
     # With a unit diagonal the eigenvalues lie between det/e and p, which usually settles it.
     determinant = math.prod(map(truediv, root.diagonal().tolist(), map(math.sqrt, squares))) ** 2
     if singular or determinant * _WELL_CONDITIONED > math.e * len(gram):
@@ -98,7 +99,8 @@ def _whitening(columns: np.ndarray) -> np.ndarray:
     np.fill_diagonal(unit, np.where(np.abs(unit.diagonal()) < 1e-20, 1e-20, unit.diagonal()))
     # Column j of the inverse combines the first j columns into one of length 1. Its rounding
     # error grows with those coefficients, however many columns share them.
-    inverse = linalg.solve_triangular(unit, np.eye(p), check_finite=False)
+    with one_thread():
+        inverse = linalg.solve_triangular(unit, np.eye(p), check_finite=False)
     dependent = ~(np.linalg.norm(inverse, axis=0) * _DEPENDENT < 1)
     for j in np.flatnonzero(dependent)[:1]:
         shares = np.abs(inverse[: j + 1, j])

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import lapack
 
 from klic_lab.families.summary import Summary
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.symbols import Own
+from klic_lab.threads import dposv
 
 from .likelihood import Likelihood
 from .links import LINKS, from_range
@@ -133,7 +133,7 @@ def regress(rows: Rows, values: np.ndarray) -> np.ndarray:
         gram = sum((X[..., span] * rows.weights[:, span]) @ X[..., span].mT for span in rows.spans)
         values = values * rows.weights
     if len(X) == len(values) == 1:
-        _, coefficients, singular = lapack.dposv(gram[0], X[0].dot(values[0].T))
+        _, coefficients, singular = dposv(gram[0], X[0].dot(values[0].T))
         if not singular:
             return coefficients.T[None]
     return np.linalg.solve(gram + (1e-15 * gram + 1e-300) * np.eye(rows.p), X @ values.mT).mT

@@ -10,9 +10,9 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from klic_lab.matrices import solve_definite
+from klic_lab.threads import dposv
 
 _ITERATIONS = 300
 _LONG, _SHORT = 3.0, 1e-4  # step lengths, on a logarithmic scale
@@ -89,7 +89,7 @@ def plain_newton(
                 break
             theta = good + (theta - good) / 3
             continue
-        root, step, indefinite = lapack.dposv(-hessian, gradient)
+        root, step, indefinite = dposv(-hessian, gradient)
         if indefinite:
             stack = Taylor(*(np.asarray(part)[None] for part in local))
             step = _iterate(theta[None], stack, metric).step[0]

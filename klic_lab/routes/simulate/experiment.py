@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from klic_lab.families.distribution import Distribution, Regression
 from klic_lab.progress import Progress, shows_progress
+from klic_lab.threads import one_thread
 
 _NUMBERS_AT_ONCE = 2**18
-_threads = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ class Experiment:
         """The work's result for each chunk, in order."""
         job, chunks = _Job(work), range(-(-self.reps // self.size))
         with (
-            _threads().limit(limits=1),
+            one_thread(),
             Progress("Simulating" if self.progress else None, self.reps) as progress,
         ):
             results = Parallel(self.n_jobs, return_as="generator")(map(delayed(job), chunks))
@@ -130,7 +129,7 @@ class _Job:
 
     def __call__(self, chunk: int) -> Any:
         # The last digits of a long sum depend on how many threads share it.
-        with _threads().limit(limits=1):
+        with one_thread():
             return self.work(chunk)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,0 +1,37 @@
+"""NumPy and SciPy each have BLAS threads, which stall one another when their calls alternate.
+
+So NumPy, which makes the passes over the data, keeps its threads, and SciPy's routines for the
+small square matrices run without.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from threadpoolctl import ThreadpoolController
+
+_NEVER_THREADED = 32  # rows of a matrix
+_pools = cache(ThreadpoolController)
+
+
+def one_thread() -> Any:
+    """A context in which numerical libraries use one thread."""
+    return _pools().limit(limits=1)
+
+
+def _unthreaded(routine: Callable[..., Any]) -> Callable[..., Any]:
+    def call(A: np.ndarray, *arguments: Any) -> Any:
+        if len(A) < _NEVER_THREADED:
+            return routine(A, *arguments)
+        with one_thread():
+            return routine(A, *arguments)
+
+    return call
+
+
+dposv = _unthreaded(linalg.lapack.dposv)
+dpotrf = _unthreaded(linalg.lapack.dpotrf)
+dpotrs = _unthreaded(linalg.lapack.dpotrs)
+dpstrf = _unthreaded(linalg.lapack.dpstrf)
