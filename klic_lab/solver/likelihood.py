@@ -103,7 +103,7 @@ class Likelihood:
             for (i, j), entry in zip(_pairs(p, k), second):  # noqa: B905
                 bends[i, j] = bends[j, i] = entry
         if self.rows.extreme:
-            value, size = np.float64(value), np.float64(size)
+            value, size = np.asarray(value, float)[()], np.asarray(size, float)[()]
             gradient, hessian = gradient.astype(float), hessian.astype(float)
         if not self.model.family.regular:
             value = self._within_support(value, theta, which)
