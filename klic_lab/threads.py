@@ -4,7 +4,8 @@ So NumPy, which makes the passes over the data, keeps its threads, and SciPy's r
 small square matrices run without.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -16,9 +17,11 @@ _NEVER_THREADED = 32  # rows of a matrix
 _pools = cache(ThreadpoolController)
 
 
-def one_thread() -> Any:
-    """A context in which numerical libraries use one thread."""
-    return _pools().limit(limits=1)
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A context, or a decorator, within which numerical libraries use one thread."""
+    with _pools().limit(limits=1):
+        yield
 
 
 def _unthreaded(routine: Callable[..., Any]) -> Callable[..., Any]:

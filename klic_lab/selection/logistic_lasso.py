@@ -6,12 +6,12 @@ separation, where few rows carry any weight; Newton's method does not notice.
 
 import numpy as np
 from scipy import linalg, special
-from threadpoolctl import threadpool_limits
 
 from klic_lab.errors import KlicError
+from klic_lab.threads import one_thread
 
 
-@threadpool_limits.wrap(limits=1, user_api="blas")  # for the reason in threads.py
+@one_thread()
 def logistic_path(
     columns: np.ndarray,
     y: np.ndarray,
