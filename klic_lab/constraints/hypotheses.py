@@ -185,7 +185,7 @@ def _method(fit: Fit, errors: Errors, law: ChiBarSquared, df: float) -> str:
     if errors == "model":
         statistic = "the likelihood ratio, which trusts the model"
     simulated = f", with weights simulated to within {law.error:.2g}" * bool(law.error)
-    widened = f" It is widened as Hotelling's is, for a covariance on {df:g}." * (df < inf)
+    widened = f" It is widened as Hotelling's is, on {df:g} degrees of freedom." * (df < inf)
     return (
         f"The statistic is {statistic}. Its law is chi-bar-squared on 0 to "
         f"{len(law.weights) - 1} degrees of freedom{simulated}.{widened}"
