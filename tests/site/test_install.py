@@ -23,7 +23,7 @@ lab.check("assemble", np.sqrt(np.diag(bread @ lab.given.J_hat @ bread) / lab.giv
 NEEDS_MORE = """import os, sys
 import statsmodels.api
 import klic_lab as kl
-os.environ["PATH"] = os.path.dirname(sys.executable)
+os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.defpath
 !klic-lab release --help
 kl.fit(kl.Poisson, [1728, 1730]).params"""
 
