@@ -8,6 +8,8 @@ from scipy.special import stdtr
 from klic_lab.contract.dependence import Dependence
 from klic_lab.progress import Progress
 
+from .resampling import times_drawn
+
 _BLOCK = 2**16  # resampled rows drawn at once, to stay in cache
 _TIE = 1 - 1e-9  # a resample that equals the statistic counts against rejection
 
@@ -47,11 +49,12 @@ class MeanLosses:
         """Resampled minus observed mean losses: models by resamples."""
         errors = np.empty((len(self.means), reps))
         # A few resamples at once share one reading of the losses, if memory allows.
-        rows = max(1, _BLOCK // self.shares.shape[1], min(8, 64 * _BLOCK // self.shares.shape[1]))
+        places = self.shares.shape[1]
+        rows = max(1, _BLOCK // places, min(16, 64 * _BLOCK // places))
         with Progress("Resampling the losses", reps) as progress:
             for start in range(0, reps, rows):
-                times = self.units.resample(min(rows, reps - start), rng)
-                errors[:, start : start + rows] = self.shares @ times.T
+                times = times_drawn(self.units, min(rows, reps - start), rng)
+                errors[:, start : start + rows] = (times @ self.shares.T).T
                 progress.done += len(times)
         if (df := self.units.df) < np.inf:
             # The statistics divide by standard errors that are themselves this uncertain.
