@@ -63,6 +63,26 @@ class Expression(Question):
             where = point_to_entries(np.reshape(marks, reference.shape).squeeze())
         return f"That differs from the right answer {verdict.place(typeset.inline)}.{where}"
 
+    def total(self, value: Any) -> float:
+        formula = _sum_of_entries(read(value, "answer", self.known))
+        at = {s: self._point.get(name(s), sp.Rational(3, 7)) for s in formula.free_symbols}
+        try:
+            return float(formula.subs(at))
+        except (TypeError, ValueError):
+            return np.nan
+
+    @property
+    def leeway(self) -> float:
+        return 1e-9 * (1 + abs(self.total(self.reference)))
+
+    @cached_property
+    def _point(self) -> dict[str, sp.Basic]:
+        """Values by name, in the domain: the first at which the reference is not itself plus 1."""
+        right = read(self.reference, "reference", self.symbols)
+        whole = _sum_of_entries(right)
+        point = decide(whole, whole + 1, self.domain, [right], prove=False).counterexample or {}
+        return {name(symbol): value for symbol, value in point.items() if symbol.is_Symbol}
+
     def template(self) -> Question:
         right = read(self.reference, "reference", self.symbols)
         zero = sp.ZeroMatrix(*right.shape) if right.is_Matrix else sp.S.Zero
@@ -102,6 +122,10 @@ def names_in(formulas: Sequence[sp.Basic]) -> list[sp.Basic]:
         for call in formula.atoms(AppliedUndef):
             found.setdefault(f"{call.name}()", call.func(*[0] * len(call.args)))
     return [found[label] for label in sorted(found)]
+
+
+def _sum_of_entries(formula: sp.Basic) -> sp.Basic:
+    return sp.Add(*formula) if isinstance(formula, sp.MatrixBase) else formula
 
 
 def _stray(answer: sp.Basic, allowed: Sequence[sp.Basic]) -> str:

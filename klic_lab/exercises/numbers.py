@@ -84,6 +84,15 @@ def numbers(given: Any) -> np.ndarray:
     return found
 
 
+def finite_entries(value: Any) -> np.ndarray:
+    """The finite numbers of an answer in one row, whatever its containers; or ``Malformed``."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return np.concatenate([[], *map(finite_entries, value)])
+    return (found := numbers(value))[np.isfinite(found)]
+
+
 def zeros_like(value: Any) -> Any:
     """The same containers and labels, with every number taken out."""
     if isinstance(value, Mapping):

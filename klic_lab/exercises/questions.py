@@ -19,9 +19,11 @@ from klic_lab.errors import KlicError, listing
 
 from .encoding import decode, encode
 from .numbers import (
+    ZERO,
     Malformed,
     agreement,
     code,
+    finite_entries,
     is_close,
     numbers,
     point_to_entries,
@@ -77,6 +79,15 @@ class Question:
     def fault(self, target: Any, given: Any) -> str | None:
         """None if ``given`` matches ``target``, else a sentence that does not reveal ``target``."""
         raise NotImplementedError
+
+    def total(self, value: Any) -> float:
+        """One number for an answer, by which it can be looked up among many; nan if it has none."""
+        return np.nan
+
+    @property
+    def leeway(self) -> float:
+        """The most by which a right answer's `total` can miss that of the reference."""
+        return 0.0
 
     def template(self) -> "Question":
         """A question that knows the answer's form and nothing else."""
@@ -180,8 +191,7 @@ class Number(Question):
     atol: float = 0.0
 
     def fault(self, target: Any, given: Any) -> str | None:
-        whole = self.rtol is None and not self.atol and _is_whole(self.reference)
-        rtol, atol = (0, 1e-4) if whole else (1e-3 if self.rtol is None else self.rtol, self.atol)
+        whole, rtol, atol = self._tolerance()
         right = agreement(target, given, rtol, atol)
         if right.all():
             return None
@@ -192,6 +202,20 @@ class Number(Question):
         if not whole and is_close(target, given, min(20 * rtol, 0.02), atol):
             return f"That is close. Keep more digits, and check for a small slip.{where}"
         return _wrong_unit(target, given, rtol, atol) or f"That is not the value.{where}"
+
+    def _tolerance(self) -> tuple[bool, float, float]:
+        """Whether the answer is in whole numbers, and the relative and absolute errors allowed."""
+        if self.rtol is None and not self.atol and _is_whole(self.reference):
+            return True, 0, 1e-4
+        return False, 1e-3 if self.rtol is None else self.rtol, self.atol
+
+    def total(self, value: Any) -> float:
+        return finite_entries(value).sum()
+
+    @property
+    def leeway(self) -> float:
+        _, rtol, atol = self._tolerance()
+        return (rtol * abs(finite_entries(self.reference)) + np.max(atol) + ZERO).sum()
 
     def template(self) -> Question:
         return Number(zeros_like(self.reference))
@@ -229,6 +253,14 @@ class Simulation(Question):
             "That is further off than chance explains."
             + (point_to_entries(right) or " Check the sample size and the replicates.")
         )
+
+    def total(self, value: Any) -> float:
+        return finite_entries(value).sum()
+
+    @property
+    def leeway(self) -> float:
+        each = STANDARD_ERRORS * self.standard_error.max() + ZERO
+        return each * len(finite_entries(self.reference))
 
     def template(self) -> Question:
         return Number(zeros_like(self.reference))

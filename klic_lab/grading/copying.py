@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from klic_lab.grading.gradebook import Flag, Result
+from klic_lab.grading.gradebook import Result, flag_each
 from klic_lab.grading.masters import Assignment
 from klic_lab.grading.notebooks import digest
 from klic_lab.grading.scoring import Mark
@@ -23,11 +23,7 @@ def flag_identical_writing(results: list[Result], assignments: dict[str, Assignm
                 for work in _fingerprints(mark, question.released.source):
                     authors[name, mark.question, work].append(result)
     for (_, question_key, _), group in authors.items():
-        for result in group:
-            others = tuple(other.submission.student for other in group if other is not result)
-            flag = Flag(f"has the same written answer to {question_key} as", others, question_key)
-            if others and flag not in result.flags:
-                result.flags.append(flag)
+        flag_each(group, f"has the same written answer to {question_key} as", question_key)
 
 
 def _fingerprints(mark: Mark, supplied: str) -> set[str]:

@@ -45,6 +45,15 @@ class Result:
     flags: list[Flag] = field(default_factory=list)
 
 
+def flag_each(group: list[Result], reason: str, question: str = "") -> None:
+    """Flag each member of a group of two or more, once, with the names of the others."""
+    students = tuple(result.submission.student for result in group)
+    for place, result in enumerate(group if group[1:] else ()):
+        flag = Flag(reason, students[:place] + students[place + 1 :], question)
+        if flag not in result.flags:
+            result.flags.append(flag)
+
+
 @dataclass(frozen=True)
 class Final:
     mark: Mark

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from klic_lab.exercises.givens import plain_id
 from klic_lab.exercises.handout import Handout
-from klic_lab.grading.gradebook import Flag, Result
+from klic_lab.grading.gradebook import Flag, Result, flag_each
 from klic_lab.grading.judge import Judge
 
 FALSE_ALARMS = 0.05  # the chance allowed that wrong answers fit some classmate by accident
@@ -32,33 +32,33 @@ def flag_copying(results: list[Result], handout: Handout, judge: Judge) -> None:
     for result in results:
         if result.typed_id:
             by_id[result.typed_id].append(result)
-    for result in results:
-        sharers = [r.submission.student for r in by_id.get(result.typed_id, ()) if r is not result]
-        if sharers:
-            result.flags.append(Flag("has the same id as", tuple(sharers)))
-        others = {typed: them for typed, them in by_id.items() if typed != result.typed_id}
-        for typed, names in _fitted(result, others, handout, judge).items():
-            reason = f"has answers ({', '.join(names)}) that are right for the numbers of"
-            result.flags.append(Flag(reason, tuple(r.submission.student for r in others[typed])))
+    for group in by_id.values():
+        flag_each(group, "has the same id as")
+    ids = sorted(by_id)
+    handed_in = {(r.typed_id, *pair) for r in results for m in r.marks for pair in m.stated.items()}
 
-
-def _fitted(
-    result: Result, others: dict[str, list[Result]], handout: Handout, judge: Judge
-) -> dict[str, list[str]]:
-    """The classmates' ids that the wrong answers fit too well for chance, with the questions."""
-    chances: dict[str, dict[str, float]] = defaultdict(dict)
-    for mark in result.marks:
-        for name, stated in mark.unexplained.items():
-            fitting = judge.fits(name, stated, sorted(others)) if name in handout.own else []
+    def fitted(result: Result) -> dict[str, list[str]]:
+        """The classmates' ids that wrong answers fit too well for chance, with the questions."""
+        chances: dict[str, dict[str, float]] = defaultdict(dict)
+        others = len(ids) - bool(result.typed_id)
+        for name, stated in (pair for mark in result.marks for pair in mark.unexplained.items()):
+            fitting = judge.fits(name, stated, ids) if name in handout.own else []
             for typed in fitting:
-                theirs = [m.stated.get(name) for other in others[typed] for m in other.marks]
-                chance = TO_THE_LAST_DIGIT if stated in theirs else _chance(stated)
-                chances[typed][name] = len(fitting) / len(others) if fitting[1:] else chance
-    return {
-        typed: list(each)
-        for typed, each in chances.items()
-        if len(others) * math.prod(each.values()) <= FALSE_ALARMS
-    }
+                if fitting[1:]:
+                    chances[typed][name] = len(fitting) / others
+                else:
+                    same = (typed, name, stated) in handed_in
+                    chances[typed][name] = TO_THE_LAST_DIGIT if same else _chance(stated)
+        return {
+            typed: list(each)
+            for typed, each in chances.items()
+            if typed != result.typed_id and others * math.prod(each.values()) <= FALSE_ALARMS
+        }
+
+    for result in results:
+        for typed, names in fitted(result).items():
+            reason = f"has answers ({', '.join(names)}) that are right for the numbers of"
+            result.flags.append(Flag(reason, tuple(r.submission.student for r in by_id[typed])))
 
 
 def _chance(stated: str) -> float:

@@ -25,6 +25,7 @@ from klic_lab.errors import KlicError
 from klic_lab.exercises import Chain, Expression, Function, Question
 from klic_lab.exercises.banks import Bank
 from klic_lab.exercises.handout import Handout, hand_out, published
+from klic_lab.grading.answer_key import AnswerKey
 from klic_lab.grading.notebooks import digest, printable
 
 SECONDS = 60.0  # of processor time for one answer, so that a busy machine changes no mark
@@ -132,6 +133,7 @@ class Bench:
         self.bank = Bank(Path(bank)) if bank else None
         self.course = self.bank or published(source)
         self.questions = cache(self.course.questions)
+        self.answer_key = cache(self._answer_key)
         self.seconds = SECONDS
         self.accepted: set[tuple[str, str, str]] = set()
 
@@ -159,15 +161,12 @@ class Bench:
         return status, message, slip
 
     def fits(self, name: str, stated: str, students: list[str]) -> list[str]:
-        questions = {student: self._question(name, student, 0) for student in students}
-        if any(isinstance(question, Function) for question in questions.values()):
-            return []  # Its results are for other cases.
+        key = self.answer_key(name, tuple(students))
         with self._limit():
-            return [
-                student
-                for student, question in questions.items()
-                if replace(question, answer=question.reference, slips={}).rule(stated)[0] == "right"
-            ]
+            return key.students_of(stated)
+
+    def _answer_key(self, name: str, students: tuple[str, ...]) -> AnswerKey:
+        return AnswerKey({student: self._question(name, student, 0) for student in students})
 
     def _question(self, name: str, student: str, seed: int) -> Question:
         """A question with its answers worked out, so that their time is not the student's."""
