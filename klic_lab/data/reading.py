@@ -4,7 +4,6 @@ formulaic is imported only when a formula or an expression is met, since that ta
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -86,35 +85,35 @@ def read(
         raise KlicError("invalid_input", "trials= is for Binomial; this family has no use for it.")
     if "offset" in given and X is None and reader.terms is None:
         raise KlicError("invalid_input", "An offset needs a linear predictor: use 'y ~ 1'.")
-    if frame is None and (absent := [name for name in regressors if name not in given]):
+    if frame is None and (absent := [name for name in regressors if _key(name) not in given]):
         raise _absent(absent)
     # The weights come first, since a formula's statistics depend on them.
-    wanted = {"weights": given.get("weights"), "X": X if reader.terms is None else reader.terms}
-    wanted |= {"y": y} | {name: name for name in regressors} | given
-    wanted = {name: value for name, value in wanted.items() if value is not None}
-    parts = read_each(wanted, lambda name: reader.part(name, wanted[name]), reader.parts)
+    X = X if reader.terms is None else reader.terms
+    wanted = {"weights": None, "X": X, "y": y, **{_key(name): name for name in regressors}, **given}
+    present = [name for name, value in wanted.items() if value is not None]
+    parts = read_each(present, lambda name: reader.part(name, wanted[name]), reader.parts)
     n = _common_length(parts, frame)
     if given:
         parts = {name: part if part.ndim else np.full(n, part) for name, part in parts.items()}
     return Observations(
         y=parts.pop("y") if "y" in parts else np.full(n, np.nan),
         response=y if isinstance(y, str) else str(getattr(y, "name", None) or "y"),
-        X=parts.pop("X", None),
-        offset=parts.pop("offset", None),
+        columns={name: parts.pop(_key(name)) for name in regressors},
         importance=_importance(parts.pop("sampling_weights", None), parts.get("weights")),
-        weights=parts.pop("weights", None),
         quasi=fitted.quasi if fitted else bool(quasi),
-        event=parts.pop("event", None),
-        cluster=parts.pop("cluster", None),
         lags=None if lags is None else checked_lags(lags, n, given, labels),
-        columns=parts,
         labels=labels,
         sources=reader.sources,
+        **parts,
         **reader.found,
     )
 
 
-@dataclass
+def _key(regressor: str) -> str:
+    """Keeps a family's regressor apart from an argument of the same name, such as X."""
+    return regressor if regressor == "trials" else f"column {regressor}"
+
+
 class _Reader:
     """One reading in progress.
 
@@ -125,15 +124,14 @@ class _Reader:
         found: The other fields of the `Observations`.
     """
 
-    frame: pd.DataFrame | None
-    labels: pd.Index | None
-    fitted: Observations | None
-    parts: dict[str, np.ndarray] = field(default_factory=dict)
-    sources: dict[str, Any] = field(default_factory=dict)
-    found: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.terms: Any = None if self.fitted is None else self.fitted.recipe
+    def __init__(
+        self, frame: pd.DataFrame | None, labels: pd.Index | None, fitted: Observations | None
+    ) -> None:
+        self.frame, self.labels, self.fitted = frame, labels, fitted
+        self.terms: Any = None if fitted is None else fitted.recipe
+        self.parts: dict[str, Any] = {}
+        self.sources: dict[str, Any] = {}
+        self.found: dict[str, Any] = {}
 
     def split(self, formula: str, X: Any) -> str:
         from .formula import split

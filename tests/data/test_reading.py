@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sympy as sp
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
@@ -364,3 +365,17 @@ def test_arithmetic_on_the_last_digits_of_long_numbers_is_refused(term):
     data = {"y": [1.0, 3, 2, 5, 4, 7], "id": 2**60 + np.arange(6)}
     with pytest.raises(kl.KlicError, match="last digits of 'id'"):
         kl.fit(kl.Normal, f"y ~ {term}", data=data)
+
+
+@pytest.mark.parametrize("name", ["X", "y", "offset", "weights", "event", "cluster"])
+def test_a_regressor_of_the_family_may_share_its_name_with_an_argument(name):
+    x, slope, w = (sp.Symbol(letter, real=True) for letter in ("x", "slope", name))
+    line = (-sp.oo, sp.oo)
+    density = -((x - slope * w) ** 2) / 2 - sp.log(2 * sp.pi) / 2
+    family = kl.Family("Line", density, x=x, parameters={slope: line}, support=line)
+    z, counts = np.linspace(-1, 2, 12), np.arange(12) % 3 + 1
+    response = 2 * z + np.sin(9 * z)
+    fit = kl.fit(family, "out", data={name: z, "out": response}, weights=counts)
+    expected = (counts * z) @ response / (counts @ z**2)
+    assert fit.params["slope"] == pytest.approx(expected)
+    assert fit.predict({name: [3.0]}) == pytest.approx(3 * expected)
