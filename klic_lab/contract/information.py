@@ -52,8 +52,9 @@ class Information:
     @lazy
     def _ordinary(self) -> bool:
         """One model at an interior peak, where LAPACK can be called with no ado."""
-        single = self.I.ndim == 2 and self.I.size and not np.count_nonzero(self.on_boundary)
-        return bool(single and not np.count_nonzero(self.held) and not dpotrf(self.I)[1])
+        if self.I.ndim > 2 or not self.I.size:
+            return False
+        return not (any(self.on_boundary.tolist() + self.held.tolist()) or dpotrf(self.I)[1])
 
     @lazy
     def _conditioned(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -77,7 +77,7 @@ class Observations:
     def frequencies(self) -> np.ndarray:
         """The weights, or ones that take no memory."""
         if self.weights is None:
-            return np.ndarray(len(self.y), buffer=_ONE, strides=(0,))
+            return np.ndarray(len(self.y), float, _ONE, 0, (0,))
         return self.weights
 
     @property

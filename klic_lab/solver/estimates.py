@@ -38,6 +38,7 @@ class Estimates:
         rows: The samples as they were given.
         likelihood: What was maximised, whose rows may be a tally of those.
         peaks: Where the solver stopped.
+        theta: The estimates in the solver's coordinates: far out but finite at a boundary.
     """
 
     model: Model
@@ -45,23 +46,18 @@ class Estimates:
     likelihood: Likelihood
     peaks: Peaks
 
-    @property
-    def theta(self) -> np.ndarray:
-        """The estimates in the solver's coordinates: far out but finite at a boundary."""
-        return self.peaks.theta
+    def __post_init__(self) -> None:
+        self.theta = self.peaks.theta
+        self.all_converged = not np.count_nonzero(self.peaks.outcome)
 
     @lazy
     def everyone(self) -> np.ndarray:
         return np.arange(len(self.theta))
 
     @lazy
-    def _all_converged(self) -> bool:
-        return not np.count_nonzero(self.peaks.outcome)
-
-    @lazy
     def escape(self) -> np.ndarray:
         """For each parameter, 1 or −1 if it ran towards an end of its range, and 0 if not."""
-        if self._all_converged:
+        if self.all_converged:
             return np.zeros(self.theta.shape)
         step, p = self._steps_out(), self.rows.p
         least = np.where(self.model.bounded, 0.01, 1e-3 * np.abs(self.theta[:, p:]))
@@ -114,7 +110,7 @@ class Estimates:
         """ "converged", "boundary", or the cause of a failure."""
         outcome, p = self.peaks.outcome, self.rows.p
         status = _STATUS[outcome]
-        if not self._all_converged:
+        if not self.all_converged:
             coefficients, shared = self.escape[:, :p].any(1), self.escape[:, p:].any(1)
             status[coefficients & (self.model.family.discrete | ~shared)] = "separation"
             # An end of the support that meets the data is not an end of the parameter's range.
@@ -170,7 +166,7 @@ class Estimates:
     def params(self) -> np.ndarray:
         """The coefficients, then the shared parameters; nan for a sample with no estimate."""
         params, p = self.finite_params.copy(), self.rows.p
-        if not self._all_converged:
+        if not self.all_converged:
             params[:, p:] = self._limits
             params[:, :p] += np.where(self.escape, np.copysign(np.inf, self.escape), 0)[:, :p]
             params[~self.found] = np.nan
@@ -265,38 +261,45 @@ class Estimates:
             result[found] = regular(found) or [regular(one) for one in found[:, None]]
         return result
 
-    def _with_score_variance(self) -> tuple[Taylor, np.ndarray]:
+    def _with_score_variance(self, theta: np.ndarray, which: Any) -> tuple[Taylor, np.ndarray]:
         if self.rows.importance is None:
-            return self._at_peaks(self.likelihood.with_score_products)
+            return self.likelihood.with_score_products(theta, which)
         counts = np.ones((1, 1)) if self.rows.weights is None else self.rows.weights
         products = score_variance(self.scores, counts[:, None], 1)
-        return self._local, products / self.rows.totals[:, None, None]
+        return self._local, (products / self.rows.totals[:, None, None])[which]
 
     @lazy
-    @quietly
     def information(self) -> Information:
         """I and J, which are nan for a sample with no estimate or no Hessian."""
-        p, k = self.rows.p, self.theta.shape[1]
-        I = J = np.zeros(shape := (len(self.theta), k, k))
+        if len(self.theta) == 1:
+            return self.sole_information.of_sample(np.newaxis)
+        return self._information(self.theta, self.everyone)
+
+    @lazy
+    def sole_information(self) -> Information:
+        """Those of a batch of one, with no axis of samples."""
+        return self._information(self.theta[0], 0)
+
+    @quietly
+    def _information(self, theta: np.ndarray, which: Any) -> Information:
+        p, k = self.rows.p, theta.shape[-1]
+        I = J = jacobian = np.zeros((*theta.shape, k))
         if k:
-            local, J = self._with_score_variance()
-            I, J = -local.hessian.reshape(shape), J.reshape(shape)
+            local, J = self._with_score_variance(theta, which)
+            I = -local.hessian
             if not self.model.family.twice_differentiable:
-                I[~self.has_hessian] = J[~self.has_hessian] = np.nan
-        jacobian = np.zeros(shape)
-        if p:
-            jacobian.reshape(len(jacobian), -1)[:, : p * (k + 1) : k + 1] = 1
+                I[~self.has_hessian[which]] = J[~self.has_hessian[which]] = np.nan
+        if design := self.rows.design:
+            jacobian[..., :p, :p] = np.eye(p) if design.basis is None else design.basis
         if k > p:
-            _, slopes = self.model.in_parameters(*self._at_peaks(self.likelihood.shared))
+            _, slopes = self.model.in_parameters(*self.likelihood.shared(theta, which))
             for j, slope in enumerate(slopes, p):
-                jacobian[:, j, j] = slope
-        if self.rows.design and self.rows.design.basis is not None:
-            jacobian[:, :p, :p] = self.rows.design.basis
-        on_boundary = held = np.zeros(self.theta.shape, bool)
-        if not self._all_converged:
-            on_boundary = self.escape != 0
-            held = on_boundary & (I.diagonal(0, 1, 2) < 1e-7)
+                jacobian[..., j, j] = slope
+        on_boundary = held = np.zeros(theta.shape, bool)
+        if not self.all_converged:
+            on_boundary = self.escape[which] != 0
+            held = on_boundary & (I.diagonal(0, -2, -1) < 1e-7)
             # Parameters that run off together along a ridge lose one dimension, not all theirs.
             ridge = on_boundary & ~held
-            held |= ridge & (np.cumsum(ridge[:, ::-1], axis=1)[:, ::-1] == 1)
+            held |= ridge & (np.cumsum(ridge[..., ::-1], axis=-1)[..., ::-1] == 1)
         return Information(I, J, jacobian, held, on_boundary)

@@ -29,7 +29,7 @@ def first_guess(likelihood: Likelihood) -> np.ndarray:
     # The statistics of a lone sample are scalars, and so much quicker to combine.
     which = 0 if rows.samples == 1 else slice(None)
     summary = Summary(y[which], None if rows.weights is None else rows.weights[which])
-    _fill(points[:, 0], likelihood, _by_symbol(model, summary))
+    _fill(points[:, 0], likelihood, summary)
     return points
 
 
@@ -52,10 +52,9 @@ def regression_guess(likelihood: Likelihood, coefficients: np.ndarray) -> np.nda
         eta = eta if rows.offset is None else eta + rows.offset[:, None]
         residuals = residuals - eta if link == "identity" else residuals / np.exp(eta)
     weights = None if rows.weights is None else rows.weights[:, None]
-    guesses = _by_symbol(model, Summary(residuals, weights))
-    _fill(points[..., p:], likelihood, guesses)
-    if link and model.driven in guesses:
-        shift = LINKS[str(model.link)].apply(guesses[model.driven])
+    guesses = _fill(points[..., p:], likelihood, Summary(residuals, weights))
+    if link and (driven := root_names(model).get(model.driven)) in guesses:
+        shift = LINKS[str(model.link)].apply(guesses[driven])
         if shift.size > 1 or abs(shift.item()) > 1e-13 * abs(eta.item(0)):
             shift = np.where(np.isfinite(shift), shift, 0)
             points[..., :p] += shift[..., None] * constant_fit(rows)
@@ -84,21 +83,24 @@ def root_names(model: Model) -> dict[sp.Symbol, str]:
     return own | {v: name for name, v in family.root_values.items() if v in family.symbols}
 
 
-def _by_symbol(model: Model, summary: Summary) -> dict[sp.Symbol, Any]:
-    start = model.family.root.traits.start
-    guesses = start(summary) if start else {}
-    return {s: guesses[name] for s, name in root_names(model).items() if name in guesses}
+@lru_cache(maxsize=256)
+def shared_root_names(model: Model) -> list[str | None]:
+    """Those of the shared parameters, in order."""
+    return [root_names(model).get(symbol) for symbol in model.shared]
 
 
-def _fill(points: np.ndarray, likelihood: Likelihood, guesses: Mapping[sp.Symbol, Any]) -> None:
+def _fill(points: np.ndarray, likelihood: Likelihood, summary: Summary) -> Mapping[Any, Any]:
+    """Write in the coordinates of the shared parameters. Returns the guesses, by root name."""
     model = likelihood.model
-    ranges = model.ends(*likelihood.constants.of())
-    for j, (symbol, ends) in enumerate(zip(model.shared, ranges, strict=True)):
-        u = from_range(guesses.get(symbol, np.nan), *ends)
-        if symbol in guesses and not math.isfinite(np.vdot(u, u) if u.ndim else u):
+    start, ranges = model.family.root.traits.start, model.ends(*likelihood.constants.of())
+    guesses: Mapping[Any, Any] = start(summary) if start else {}
+    for j, name in enumerate(shared_root_names(model)):
+        u = from_range(guesses.get(name, np.nan), *ranges[j])
+        if name in guesses and not math.isfinite(np.vdot(u, u) if u.ndim else u):
             # A guess on the edge of its range moves inside, and the climb decides.
             u = np.nan_to_num(u, posinf=5, neginf=-5)
         points[..., j] = u
+    return guesses
 
 
 @lru_cache(maxsize=256)

@@ -31,10 +31,11 @@ class Likelihood:
         rows = rows.merged()
         self.model, self.rows = model, rows
         self.k = rows.p + len(model.shared)
-        self.columns = [rows.y, *(rows.columns[s.name] for s in model.family.regressors)]
-        self.columns += [] if rows.event is None else [rows.event]
-        if rows.extreme:
-            self.columns[0] = rows.y.astype(np.longdouble)
+        self.columns = [rows.y.astype(np.longdouble) if rows.extreme else rows.y]
+        for symbol in model.family.regressors:
+            self.columns.append(rows.columns[symbol.name])
+        if rows.event is not None:
+            self.columns.append(rows.event)
         self._latest: tuple[np.ndarray, Any, Taylor] | None = None
         self._blocks: dict[int, list[Block]] = {}
         count = rows.samples

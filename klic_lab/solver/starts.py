@@ -17,7 +17,7 @@ from .guesses import (
     least_squares,
     regress,
     regression_guess,
-    root_names,
+    shared_root_names,
     working_response,
 )
 from .likelihood import Likelihood
@@ -198,7 +198,7 @@ def _along_the_data(
 ) -> list[np.ndarray]:
     """The highest local peaks among narrow fits placed at the sample's quantiles."""
     model, rows = likelihood.model, likelihood.rows
-    names, traits = [root_names(model).get(s) for s in model.shared], model.family.root.traits
+    names, traits = shared_root_names(model), model.family.root.traits
     if (placed := traits.location or traits.scale) not in names or placed is None:
         return [guess - fourfold]
     j, count = names.index(placed), min(rows.n, _GRID if len(names) == 1 else _GRID // 4)

@@ -94,7 +94,7 @@ def _polygamma(order: int, a: Any) -> Any:
     if order > 1:
         return special.polygamma(order, a)
     if getattr(a, "size", 1) < _FEW or not a.min() > 0:
-        return special.zeta(2, a)
+        return special.zeta(2.0, a)
     # Eight steps of the recurrence, then the asymptotic series.
     inverse = 1 / (a + 8)
     square, series = inverse * inverse, 0.0

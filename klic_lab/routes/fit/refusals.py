@@ -111,6 +111,9 @@ def _by_term(seen: Observations, columns: list[str]) -> list[str]:
 
 
 def check_estimate(estimates: Estimates, seen: Observations) -> None:
+    exact_fit = passes_through_every_row(estimates)
+    if estimates.all_converged and not exact_fit:
+        return
     model, family, status = estimates.model, estimates.model.family, estimates.status[0]
     if status == "separation":
         moving = [name for name, way in zip(seen.names, estimates.escape[0], strict=False) if way]
@@ -127,7 +130,7 @@ def check_estimate(estimates: Estimates, seen: Observations) -> None:
             "or all censored), so no finite coefficients maximise the likelihood. Merge or drop "
             "the categories or regressors involved.",
         )
-    if passes_through_every_row(estimates):
+    if exact_fit:
         raise KlicError(
             "unbounded",
             f"The regressors fit {seen.response} exactly, so the spread tends to 0 and the "

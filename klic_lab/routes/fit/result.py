@@ -67,7 +67,7 @@ class Fit(Maximum, RobustErrors):
                 f"{self.why_no_hessian}, so the Hessian, and the standard errors and TIC made from "
                 f"it, do not exist. Use bootstrap(fit){advice}.",
             )
-        information = self.estimates.information.of_sample(0)
+        information = self.estimates.sole_information
         if self.dependence.independent:
             return information
         return replace(information, J=self.dependence.J(self.working_scores))
