@@ -7,10 +7,14 @@ from scipy.special import chdtr, chdtrc
 def quadratic_form_weights(A: np.ndarray, Sigma: np.ndarray) -> np.ndarray:
     """The λⱼ, largest first, for which UᵀAU has the law of Σ λⱼZⱼ² when U ~ N(0, Σ).
 
-    They are the eigenvalues of AΣ, and so of the symmetric Σ^½ A Σ^½. Section 6.2; Kent (1982).
+    They are the eigenvalues of AΣ, and so of the symmetric RᵀAR for any root with RRᵀ = Σ.
+    Section 6.2; Kent (1982).
     """
-    variances, axes = np.linalg.eigh(Sigma)
-    root = axes * np.sqrt(np.maximum(variances, 0))
+    try:
+        root = np.linalg.cholesky(Sigma)
+    except np.linalg.LinAlgError:  # Σ is singular
+        variances, axes = np.linalg.eigh(Sigma)
+        root = axes * np.sqrt(np.maximum(variances, 0))
     return np.linalg.eigvalsh(root.T @ A @ root)[::-1]
 
 

@@ -21,7 +21,8 @@ def score_variance(scores: np.ndarray, counts: np.ndarray, n: float) -> np.ndarr
 
     Section 4.4, "The sandwich from one sample"; White (1982).
     """
-    return (scores * counts) @ scores.mT / n
+    weighted = scores * np.sqrt(counts)
+    return weighted @ weighted.mT / n
 
 
 def eigenvalues(I: np.ndarray, J: np.ndarray) -> np.ndarray:
