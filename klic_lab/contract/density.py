@@ -10,6 +10,7 @@ from klic_lab.limits import Cost
 from .fitted import Refits, Scored
 from .information import Information
 from .jackknife import Jackknife, RowDerivatives
+from .slopes import Slopes
 
 
 class Leveraged(Scored, Protocol):
@@ -51,8 +52,7 @@ class RowDensity(Protocol):
 
     def logliks(self, theta: np.ndarray) -> np.ndarray: ...
 
-    def scores(self, theta: np.ndarray) -> np.ndarray:
-        """Coordinates by rows."""
+    def scores(self, theta: np.ndarray) -> Slopes: ...
 
     def unfolded(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """θ with each logarithmic coordinate replaced by its parameter; and the slopes of that."""
@@ -100,8 +100,16 @@ class Density(RowDensity, Protocol):
     def moments(self, theta: np.ndarray) -> np.ndarray:
         """The fitted rows' I and J there, 2 by k by k, as if those rows were independent."""
 
-    def guesses(self, small: "Density", theta: np.ndarray) -> Iterator[np.ndarray]:
-        """Points that may be near another model's member at its ``theta``, cheapest first."""
+    def narrowed(self, index: np.ndarray) -> "Density":
+        """The model with no more coefficients than the fitted rows at ``index`` can determine.
+
+        It has the same laws to offer those rows, and the same other coordinates.
+        """
+
+    def guesses(
+        self, small: "Density", theta: np.ndarray, index: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Points that may be near another model's member on some fitted rows, cheapest first."""
 
     def sample(self, index: np.ndarray, reps: int, rng: np.random.Generator) -> np.ndarray:
         """Responses from the fitted model for the fitted rows at ``index``, samples by rows."""

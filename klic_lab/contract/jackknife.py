@@ -226,5 +226,10 @@ def spans(rows: int, columns: int) -> list[slice]:
 
 def gram(X: np.ndarray, weights: np.ndarray) -> Any:
     """The weighted sum of the rows' outer products, for columns by rows, with no copy of X."""
-    parts = spans(X.shape[-1], X.shape[-2])
-    return sum((X[..., rows] * weights[..., None, rows]) @ X[..., rows].mT for rows in parts)
+    total: Any = 0
+    # A matrix times its own transpose takes half the time of another product.
+    roots = np.sqrt(weights) if weights.min(initial=0) >= 0 else None
+    for rows in spans(X.shape[-1], X.shape[-2]):
+        scaled = X[..., rows] * (weights if roots is None else roots)[..., None, rows]
+        total += scaled @ (X[..., rows] if roots is None else scaled).mT
+    return total

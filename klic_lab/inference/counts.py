@@ -6,7 +6,7 @@ support, less the part that estimating the parameters takes away.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -158,7 +158,7 @@ def _tables(density: FitDensity, index: np.ndarray, centres: np.ndarray) -> Iter
                     smooth[some] & (whole | (ends > 1e-18) | (stride == 1)),
                 )
                 if done.any():
-                    scores = points.scores(points.theta).reshape(-1, *y.shape)
+                    scores = points.scores(points.theta).values.reshape(-1, *y.shape)
                     scores = np.where(mass > 0, scores, 0)[..., done]
                     yield _Table(some[done], y[:, done], (mass / total)[:, done], scores)
         index, reach = np.flatnonzero(waiting), 2 * reach
@@ -190,8 +190,11 @@ def _standardise(
     centres = y
     with suppress(KlicError):
         centres = np.round(np.nan_to_num(fit.predict(), posinf=0, neginf=0))
-    density, lift = fit.density.by_predictor()  # type: ignore[attr-defined]
-    lift = np.tensordot(fit.information().root, lift, (0, 0))
+    density = cast(FitDensity, fit.density)
+    (X, _), root, p = density.regressors, fit.information().root, fit.coefficients
+    # This takes scores in the predictor and the other coordinates to those where I is the identity.
+    lift = np.empty((fit.k, 1 + fit.k - p, len(y)))
+    lift[:, 0], lift[:, 1:] = root[:p].T @ X, root[p:].T[..., None]
 
     # By row, in the few coordinates through which the parameters act on it.
     means, expected = np.zeros((2, len(weights)))

@@ -4,13 +4,14 @@ Log-densities are compared as functions: at the observed responses and at others
 them. Nothing depends on which families they are, or on how well either fits.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from klic_lab.contract.density import Density, RowDensity
+from klic_lab.contract.slopes import Slopes
 from klic_lab.threads import dpotrf, dpotrs
 
 TOLERANCE = 1e-6
@@ -83,20 +84,22 @@ class Target:
     def gaps(self, theta: np.ndarray) -> np.ndarray:
         return (self.values - self.large.logliks(theta)) * self.weights
 
-    def slopes(self, theta: np.ndarray) -> np.ndarray:
-        """The large model's scores, as points by coordinates."""
+    def slopes(self, theta: np.ndarray) -> Slopes:
+        """The large model's scores."""
         return self._weighted(self.large.scores(theta))
 
-    def own_slopes(self) -> np.ndarray:
+    def own_slopes(self) -> Slopes:
         return self._weighted(self.small.scores(self.theta))
 
-    def _weighted(self, scores: np.ndarray) -> np.ndarray:
-        return np.multiply(scores, self.weights, out=scores).T
+    def _weighted(self, scores: Slopes) -> Slopes:
+        return replace(scores, values=scores.values * self.weights)
 
-    def step(self, slopes: np.ndarray, gaps: np.ndarray, free: Any = slice(None)) -> np.ndarray:
+    def step(self, slopes: Slopes, gaps: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
         """A Gauss-Newton step, damped so that no logarithmic coordinate moves by more than 3."""
-        step, damping = np.zeros(slopes.shape[1]), self.large.logarithmic * np.linalg.norm(gaps) / 6
-        step[free] = regress(slopes[:, free], gaps, damping[free])
+        step, damping = np.zeros(len(slopes)), self.large.logarithmic * np.linalg.norm(gaps) / 6
+        if free is None:
+            return regress(slopes, gaps[None], damping)[:, 0]
+        step[free] = regress(slopes.only(free), gaps[None], damping[free])[:, 0]
         return step
 
     def match(self, theta: np.ndarray, own: np.ndarray, likely: np.ndarray) -> np.ndarray | None:
@@ -107,18 +110,18 @@ class Target:
         """
         some = own.any() and not own.all()
         point = self._descend(np.where(own, theta, likely), own) if some else None
-        return self._descend(theta, slice(None)) if point is None else point
+        return self._descend(theta) if point is None else point
 
-    def _descend(self, theta: np.ndarray, free: Any) -> np.ndarray | None:
+    def _descend(self, theta: np.ndarray, free: np.ndarray | None = None) -> np.ndarray | None:
         gaps = self.gaps(theta)
         for _ in range(80):
             if np.abs(gaps).max() < self.tolerance:
                 return theta
             slopes, size = self.slopes(theta), gaps @ gaps
-            if not np.isfinite(size + slopes.sum()):
+            if not np.isfinite(size + slopes.values.sum()):
                 return None
             step = self.step(slopes, gaps, free)
-            if gaps @ (slopes @ step) <= 1e-3 * size:
+            if gaps @ slopes.along(step) <= 1e-3 * size:
                 return None
             for length in 0.3 ** np.arange(12):
                 gaps = self.gaps(theta + length * step)
@@ -134,26 +137,30 @@ def _weights(values: np.ndarray, lowest_peak: float = -np.inf) -> np.ndarray:
     return 1 / (1 + values.max(initial=lowest_peak) - values)
 
 
-def regress(columns: np.ndarray, values: np.ndarray, damping: Any = 0.0) -> np.ndarray:
-    """Least-squares coefficients, whatever the columns' units, each pulled to 0 by its damping."""
-    k = columns.shape[1]
+def regress(slopes: Slopes, values: Slopes | np.ndarray, damping: Any = 0.0) -> np.ndarray:
+    """Least-squares coefficients, whatever the slopes' units, each pulled to 0 by its damping.
+
+    The values are quantities by points, and the result is coordinates by quantities.
+    """
+    k = len(slopes)
     if not k:
-        return np.zeros((0, *values.shape[1:]))
+        return np.zeros((0, len(values)))
     damping = damping + np.zeros(k)
-    gram = columns.T @ columns + np.diag(damping**2)
-    sizes = np.sqrt(np.where(used := gram.diagonal() > 0, gram.diagonal(), 1))
-    gram /= np.outer(sizes, sizes)
+    gram = slopes.gram + np.diag(damping**2)
+    sizes = np.sqrt(np.where(used := gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
+    gram /= sizes * sizes.T
     np.fill_diagonal(gram, 1)  # so a column of zeros gets the coefficient 0
     root, singular = dpotrf(gram)
     if not singular and lapack.dpocon(root, abs(gram).sum(0).max())[0] > _WELL_CONDITIONED:
-        scaled = dpotrs(root, (values.T @ columns / sizes).T)[0]
-    else:  # the normal equations would lose too many digits
-        pulls, scaled = np.diag(damping)[damping > 0], np.zeros((k, *values.shape[1:]))
-        values = np.concatenate([values, np.zeros((len(pulls), *values.shape[1:]))])
-        scaled[used] = np.linalg.lstsq(
-            (np.vstack([columns, pulls]) / sizes)[:, used], values, 1e-12
-        )[0]
-    return (scaled.T / sizes).T
+        products = slopes.cross(values) if isinstance(values, Slopes) else slopes.times(values)
+        return dpotrs(root, products / sizes)[0] / sizes
+    # The normal equations would lose too many digits.
+    pulls, scaled = np.diag(damping)[:, damping > 0], np.zeros((k, len(values)))
+    left = (np.hstack([slopes.written_out(), pulls]) / sizes)[used]
+    right = values.written_out() if isinstance(values, Slopes) else values
+    right = np.hstack([right, np.zeros((len(right), pulls.shape[1]))])
+    scaled[used] = np.linalg.lstsq(left.T, right.T, 1e-12)[0]
+    return scaled / sizes
 
 
 def lengths(columns: np.ndarray) -> np.ndarray:

@@ -1,17 +1,19 @@
 """Whether one model lies inside another, and how it lies there."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain, islice
 
 import numpy as np
 
 from klic_lab.contract.density import Density, Modelled
 from klic_lab.contract.fitted import provides
+from klic_lab.contract.slopes import Slopes
 from klic_lab.errors import KlicError, listing
 from klic_lab.report import short_names
 
-from .matching import LOOSEST, Target, lengths, regress, spaced
+from .matching import LOOSEST, Target, regress, spaced
 
 _SMALL_DESIGN = 10_000  # numbers, for which a trial on a few rows saves nothing
 _FEW_COLUMNS = 12
@@ -131,8 +133,8 @@ def find_nesting(small: Modelled, large: Modelled) -> Nesting | None:
     if not small.k:
         return nesting
     # The fit may be a special member, with a slope of exactly 0, say. An arbitrary one is not.
-    step = np.cos(1 + 2.4 * np.arange(small.k)) * 0.2 * np.sqrt(len(own_slopes) / small.k)
-    step = np.nan_to_num(step / lengths(own_slopes))
+    step = np.cos(1 + 2.4 * np.arange(small.k)) * 0.2 * np.sqrt(len(target.values) / small.k)
+    step = np.nan_to_num(step / own_slopes.lengths)
     other = small.density.inside(0.1) + np.where(
         small.density.logarithmic, np.clip(step, -1, 1), step
     )
@@ -141,62 +143,93 @@ def find_nesting(small: Modelled, large: Modelled) -> Nesting | None:
 
 
 def _locate(
-    small: Modelled, large: Modelled, theta: np.ndarray, guesses: Iterable[np.ndarray]
+    small: Modelled, large: Modelled, theta: np.ndarray, guesses: list[np.ndarray]
 ) -> tuple[Target, np.ndarray] | None:
     """Match a member on a few rows and then, if rows have regressors, on all of them."""
-    used, p = np.flatnonzero(small.dependence.frequencies), getattr(large, "coefficients", 0)
-    own, more_rows = ~large.names.isin(small.names) & (np.arange(large.k) >= p), False
-    if can_sample(small, large):
-        rows = used[np.argsort(small.density.y[used], kind="stable")]
-        alike = not (small.density.has_regressors or large.density.has_regressors)
-        more_rows = not alike and len(used) * large.k > _SMALL_DESIGN
-        count = 40 + 5 * large.k if p <= _FEW_COLUMNS else 20 + 5 * (large.k - p)
-        few = spaced(rows, count) if alike or more_rows else used
-        first = Target.of(small.density, large.density, theta, few)
-        others = large.density.guesses(small.density, theta)
+    inner, outer, p = small.density, large.density, getattr(large, "coefficients", 0)
+    own = ~large.names.isin(small.names) & (np.arange(large.k) >= p)
+    if not can_sample(small, large):
+        observed = partial(Target.observed, inner, outer, theta)
+        return _search([observed], [*guesses, outer.inside(0.1)], own)
+    used = np.flatnonzero(small.dependence.frequencies)
+    by_response = used[np.argsort(inner.y[used], kind="stable")]
+    few, starts = spaced(by_response, 40 + 5 * large.k), outer.guesses(inner, theta, used)
+    if not (inner.has_regressors or outer.has_regressors):
+        trials = [few]
+    elif len(used) * large.k <= _SMALL_DESIGN:
+        trials = [used]
+    elif p <= _FEW_COLUMNS:
+        trials = [few, used]
     else:
-        others = iter([large.density.inside(0.1)])
-        first = Target.observed(small.density, large.density, theta)
-    last = likely = None
-    for guess in chain(guesses, others):
-        likely = guess if likely is None else likely
-        if (point := first.match(guess, own, likely)) is None:
-            continue
-        if not more_rows:
-            return first, point
-        if p > _FEW_COLUMNS:  # the few rows tell the families apart, but fix no coefficient
-            point = np.append(guess[:p], point[p:])
-        last = last or Target.of(small.density, large.density, theta, used)
-        if (point := last.match(point, own, likely)) is not None:
-            return last, point
+        trials, few = [used], spaced(by_response, 6 + 2 * (large.k - p))
+        starts = _in_the_family(inner, outer, theta, few, starts, own[p:])
+    targets = [partial(Target.of, inner, outer, theta, rows) for rows in trials]
+    return _search(targets, chain(guesses, starts), own)
+
+
+def _in_the_family(
+    small: Density,
+    large: Density,
+    theta: np.ndarray,
+    few: np.ndarray,
+    starts: Iterator[np.ndarray],
+    own: np.ndarray,
+) -> Iterator[np.ndarray]:
+    """The starts that are worth trying on a wide design, which is slow to search.
+
+    A few rows fix no coefficient, but they tell the families apart and fix the other coordinates.
+    """
+    narrow = large.narrowed(few)
+    rank, guesses = len(narrow.theta) - len(own), narrow.guesses(small, theta, few)
+    first, target = next(guesses), partial(Target.of, small, narrow, theta, few)
+    if found := _search([target], chain([first], guesses), np.append(np.zeros(rank, bool), own)):
+        predictor, others = np.split(found[1], [rank])
+        # If the first guess has the right predictor, no other has better coefficients.
+        for start in islice(starts, 1 if np.array_equal(predictor, first[:rank]) else None):
+            yield np.append(start[: len(start) - len(own)], others)
+
+
+def _search(
+    targets: list[Callable[[], Target]], starts: Iterable[np.ndarray], own: np.ndarray
+) -> tuple[Target, np.ndarray] | None:
+    """The last target and its match, from the first start that matches each target in turn."""
+    targets, likely = [*map(cache, targets)], None
+    for start in starts:
+        point, likely = start, start if likely is None else likely
+        for target in targets:
+            if (match := target().match(point, own, likely)) is None:
+                break
+            point = match
+        else:
+            return target(), point
     return None
 
 
-def _defined(slopes: np.ndarray) -> np.ndarray:
-    return slopes if np.isfinite(slopes.sum()) else np.nan_to_num(slopes)
+def _defined(slopes: Slopes) -> Slopes:
+    return replace(slopes, values=np.nan_to_num(slopes.values))
 
 
 def _describe(
-    small: Modelled, large: Modelled, target: Target, point: np.ndarray, own_slopes: np.ndarray
+    small: Modelled, large: Modelled, target: Target, point: np.ndarray, own_slopes: Slopes
 ) -> Nesting:
     """Take one more step towards the member. On the way to a boundary, a score fades."""
     before = _defined(target.slopes(point))
-    step = target.step(before, target.gaps(point)) if large.k else point
+    step = target.step(before, target.gaps(point))
     slopes = _defined(target.slopes(point + step))
     fading = int((np.abs(np.linalg.eigvals(regress(before, slopes))) < 0.7).sum())
-    outward, edge, kept = None, None, np.arange(large.k)
-    moving = np.linalg.norm(slopes @ step) < 0.9 * np.linalg.norm(before @ step)
+    outward, edge, kept = None, None, np.ones(large.k, bool)
+    moving = np.linalg.norm(slopes.along(step)) < 0.9 * np.linalg.norm(before.along(step))
     if fading == 1 and moving:
         sizes = np.abs(step)
         if (sizes * large.density.logarithmic).max() > 0.1:
             sizes *= large.density.logarithmic
         outward, edge = step, int(np.argmax(sizes > 0.4 * sizes.max()))
-        kept = np.delete(kept, edge)
+        kept[edge] = False
     tangent = np.zeros((large.k, small.k))
-    tangent[kept] = regress(slopes if edge is None else slopes[:, kept], _defined(own_slopes))
+    tangent[kept] = regress(slopes.only(kept), _defined(own_slopes))
     regular = fading == (edge is not None)
     if not can_sample(large) and large.has_hessian:
         # A step in a coordinate not known to be logarithmic can go so far that its score is gone.
-        sizes = np.linalg.svd(slopes @ large.information().root, compute_uv=False)
+        sizes = np.linalg.svd(slopes.written_out().T @ large.information().root, compute_uv=False)
         regular &= bool((sizes < 1e-3 * sizes[0]).sum() <= fading)
-    return Nesting(small, large, point + step, tangent, lengths(slopes), outward, edge, regular)
+    return Nesting(small, large, point + step, tangent, slopes.lengths, outward, edge, regular)

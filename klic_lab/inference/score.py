@@ -65,7 +65,8 @@ def score(
     fit, q = nesting.large, nesting.restrictions
     check_robust(errors)
     check_units(fit, normals(nesting), errors)
-    dependence, scores, tested = fit.dependence, fit.density.scores(nesting.point), _tested(nesting)
+    dependence, tested = fit.dependence, _tested(nesting)
+    scores = fit.density.scores(nesting.point).written_out()
     tested /= lengths((tested.T @ scores)[:, dependence.frequencies > 0].T)
     basis = np.hstack([tested, nesting.tangent @ nesting.small.information().root])
     I = basis.T @ fit.density.moments(nesting.point)[0] @ basis

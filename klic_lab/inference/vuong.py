@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from klic_lab.arguments import Seed
 from klic_lab.contract.density import Modelled
+from klic_lab.contract.dependence import Dependence
 from klic_lab.contract.fitted import Scored, provides
 from klic_lab.contract.leverage import tic_to_compare
 from klic_lab.errors import KlicError
@@ -14,7 +16,6 @@ from klic_lab.progress import shows_progress
 from klic_lab.report import short_names
 from klic_lab.routes.fit.result import Fit
 from klic_lab.theory.criteria import aic, bic
-from klic_lab.theory.sandwich import score_variance
 from klic_lab.theory.vuong import likelihood_ratio_weights, variance_weights, vuong_z
 
 from .comparable import testable
@@ -221,16 +222,19 @@ def vuong_given(
 def _variance_test(
     first: Scored, second: Scored, statistic: float
 ) -> tuple[np.ndarray, HypothesisTest | None]:
-    frequencies = first.dependence.frequencies
-    parts = [fit.information().root.T @ fit.working_scores for fit in (first, second) if fit.k]
-    if not parts:
+    if not (fits := [fit for fit in (first, second) if fit.k]):
         return np.empty(0), None
-    scores = np.vstack(parts)
-    scores[:, frequencies == 0] = 0
-    A, Sigma = np.diag(np.repeat([1.0, -1.0], [first.k, second.k])), first.dependence.J(scores)
+    dependence, scores = first.dependence, np.vstack([fit.working_scores for fit in fits])
+    # In these coordinates each I is the identity.
+    root = block_diag(*(fit.information().root for fit in fits))
+    A = np.diag(np.repeat([1.0, -1.0], [first.k, second.k]))
+    Sigma = root.T @ dependence.J(scores) @ root
     eigenvalues = likelihood_ratio_weights(A, Sigma)
-    alone = Sigma if first.dependence.independent else score_variance(scores, frequencies, first.n)
-    law = QuadraticForm(variance_weights(A, Sigma, alone))
+    if dependence.independent:
+        law = QuadraticForm(np.sort(eigenvalues**2)[::-1])
+    else:
+        Sigma_row = root.T @ Dependence(dependence.frequencies).J(scores) @ root
+        law = QuadraticForm(variance_weights(A, Sigma, Sigma_row))
     return eigenvalues, HypothesisTest(
         name="Vuong's variance test",
         null="the members closest to the truth are one distribution",

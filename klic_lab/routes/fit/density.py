@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from klic_lab.contract.slopes import Slopes
 from klic_lab.data.observations import Observations
+from klic_lab.lazy import lazy
 from klic_lab.limits import Cost
 from klic_lab.solver.cost import fit_cost
-from klic_lab.solver.design import in_basis
+from klic_lab.solver.design import Design, in_basis
 from klic_lab.solver.estimates import Estimates, quietly
 from klic_lab.solver.likelihood import Likelihood
 from klic_lab.solver.links import LINKS, from_range
@@ -35,12 +37,18 @@ class FitDensity:
     Attributes:
         estimates: The fit.
         observations: Its data.
-        rows: Where the density is evaluated.
+        rows: The points at which the density is evaluated. Their design is never read.
+        index: For each point, the fitted row whose regressors it has. By default, its own.
     """
 
     estimates: Estimates
     observations: Observations
     rows: Rows
+    index: np.ndarray | None = None
+
+    @property
+    def _p(self) -> int:
+        return self.estimates.rows.p
 
     @property
     def theta(self) -> np.ndarray:
@@ -48,19 +56,19 @@ class FitDensity:
 
     @property
     def logarithmic(self) -> np.ndarray:
-        return np.append(np.zeros(self.rows.p, bool), self.estimates.model.bounded)
+        return np.append(np.zeros(self._p, bool), self.estimates.model.bounded)
 
     @property
     def ranges(self) -> np.ndarray:
         model = self.estimates.model
         domains = [model.family.parameters[symbol] for symbol in model.shared]
-        ends = [(-np.inf, np.inf)] * self.rows.p + [(d.start, d.end) for d in domains]
+        ends = [(-np.inf, np.inf)] * self._p + [(d.start, d.end) for d in domains]
         return np.array(ends, float).reshape(-1, 2).T
 
     @property
     def limits(self) -> np.ndarray:
         shared = self.estimates.model.ends(*self.estimates.likelihood.constants.of(0))
-        return np.array([(-np.inf, np.inf)] * self.rows.p + list(shared), float).reshape(-1, 2).T
+        return np.array([(-np.inf, np.inf)] * self._p + list(shared), float).reshape(-1, 2).T
 
     @property
     def y(self) -> np.ndarray:
@@ -81,7 +89,7 @@ class FitDensity:
 
     @property
     def has_regressors(self) -> bool:
-        return bool(self.rows.design or self.rows.columns)
+        return bool(self._p or self.rows.columns)
 
     @property
     def possible(self) -> np.ndarray:
@@ -90,32 +98,43 @@ class FitDensity:
         return ~outside_support(self.estimates.model.family, seen)
 
     def on(self, index: np.ndarray, y: np.ndarray) -> "FitDensity":
-        rows, y, design = self.estimates.rows, np.atleast_2d(y), self.estimates.rows.design
-        design = design and replace(design, columns=design.columns[..., index])
+        rows, y = self.estimates.rows, np.atleast_2d(y)
         offset = None if rows.offset is None else rows.offset[:, index]
         columns = {name: column[:, index] for name, column in rows.columns.items()}
         event = None if rows.event is None else np.ones(y.shape)
-        return replace(self, rows=Rows(y, None, design, offset, columns, event))
+        return replace(self, rows=Rows(y, None, None, offset, columns, event), index=index)
 
-    def by_predictor(self) -> "tuple[FitDensity, np.ndarray]":
-        """The same laws, with a change in the predictor as their one coefficient.
-
-        Also, as k by its coordinates by rows, what takes its scores to those of this density.
-        """
-        fitted, rows, k = self.estimates, self.estimates.rows, len(self.theta)
-        if not rows.design:
-            return self, np.broadcast_to(np.eye(k)[..., None], (k, k, rows.n))
-        X, p = rows.design.columns[0], rows.p
-        offset = fitted.theta[:, :p] @ X + (0 if rows.offset is None else rows.offset)
-        rows = replace(rows, design=in_basis(np.ones((1, rows.n)), None), offset=offset)
-        theta, step = (
-            np.insert(part[:, p:], 0, 0, 1) for part in (fitted.theta, fitted.peaks.step)
-        )
-        peaks = fitted.peaks._replace(theta=theta, step=step)
+    def narrowed(self, index: np.ndarray) -> "FitDensity":
+        fitted, rows, theta = self.estimates, self.estimates.rows, self.inside(0.1)
+        assert rows.design
+        X, units = rows.design.columns[0], rows.design.gram[0].diagonal()[:, None] ** -0.5
+        axes, sizes, _ = np.linalg.svd(units * X[:, index], full_matrices=False)
+        rank = max(np.count_nonzero(sizes > 1e-10 * sizes[0]), 1)
+        design = in_basis((units * axes[:, :rank]).T @ X, None)
+        rows = replace(rows, design=design, offset=_predictor(rows, theta)[None])
+        theta = np.append(np.zeros(rank), theta[self._p :])
+        peaks = self._at(theta).peaks
         fitted = Estimates(fitted.model, rows, Likelihood(fitted.model, rows), peaks)
-        lift = np.zeros((k, 1 + k - p, rows.n))
-        lift[:p, 0], lift[p:, 1:] = X, np.eye(k - p)[..., None]
-        return replace(self, estimates=fitted, rows=rows), lift
+        return replace(self, estimates=fitted, rows=rows)
+
+    @lazy
+    def regressors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the points' distinct rows, columns by rows; and each point's place in them."""
+        rows = self.estimates.rows
+        X = rows.design.columns[0] if rows.design else np.empty((0, rows.n))
+        if self.index is None:
+            return X, np.arange(rows.n)
+        distinct, places = np.unique(self.index, return_inverse=True)
+        return X if len(distinct) == rows.n else X.take(distinct, 1), places
+
+    def _by_predictor(self, theta: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """The same laws as a regression on a constant, with the predictor for its offset."""
+        (X, places), rows, p = self.regressors, self.rows, self._p
+        if not p:
+            return rows, theta
+        offset = (theta[None, :p] @ X)[:, places] + (0 if rows.offset is None else rows.offset)
+        constant = Design(np.ones((1, 1, rows.n)), None, np.ones((1, 1, 1)))
+        return replace(rows, design=constant, offset=offset), np.append(0.0, theta[p:])
 
     def _at(self, theta: np.ndarray) -> Estimates:
         """The fit, as if the solver had stopped at ``theta``."""
@@ -124,19 +143,24 @@ class FitDensity:
         return replace(self.estimates, peaks=peaks)
 
     def logliks(self, theta: np.ndarray) -> np.ndarray:
-        error = min(self.rounding, _MOST_ERROR)
-        return self._in_the_limit(lambda at: self._at(at).logliks_of(self.rows, error)[0], theta)
+        return self._in_the_limit(self._logliks, theta)
 
-    def scores(self, theta: np.ndarray) -> np.ndarray:
-        return self._in_the_limit(self._scores, theta)
+    def _logliks(self, theta: np.ndarray) -> np.ndarray:
+        rows, theta = self._by_predictor(theta)
+        return self._at(theta).logliks_of(rows, min(self.rounding, _MOST_ERROR))[0]
+
+    def scores(self, theta: np.ndarray) -> Slopes:
+        return Slopes(*self.regressors, self._in_the_limit(self._scores, theta))
 
     def _scores(self, theta: np.ndarray) -> np.ndarray:
-        likelihood = Likelihood(self.estimates.model, self.rows)
+        rows, theta = self._by_predictor(theta)
+        likelihood = Likelihood(self.estimates.model, rows)
         likelihood.constants = self.estimates.likelihood.constants
-        if not likelihood.k:
-            return np.empty((0, self.rows.n))
-        blocks = likelihood.scores(theta[None], self.estimates.everyone)
-        return self.rows.scaled(np.concatenate([scores[0] for _, _, scores in blocks], axis=1))
+        values = np.zeros((1 + likelihood.k - rows.p, rows.n))
+        blocks = likelihood.scores(theta[None], self.estimates.everyone) if theta.size else ()
+        for _, span, scores in blocks:
+            values[1 - rows.p :, span] = scores[0]
+        return rows.scaled(values)
 
     def moments(self, theta: np.ndarray) -> np.ndarray:
         def at(point: np.ndarray) -> np.ndarray:
@@ -153,7 +177,7 @@ class FitDensity:
         """
         if (divisors := _divisors(self.estimates.model)) is None:
             return function(theta)
-        p, constants = self.rows.p, self.estimates.likelihood.constants.of(0)
+        p, constants = self._p, self.estimates.likelihood.constants.of(0)
         sizes = np.linalg.norm(self.estimates.information.root[0], axis=1)
         sizes = _NEAR * np.where(self.logarithmic, np.fmin(sizes, 1), sizes)
         for step in np.diag(sizes)[p:]:
@@ -167,7 +191,7 @@ class FitDensity:
 
     def unfolded(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, slopes = self._at(theta).shared_and_slopes[:, 0]
-        return np.append(theta[: self.rows.p], values), np.append(np.ones(self.rows.p), slopes)
+        return np.append(theta[: self._p], values), np.append(np.ones(self._p), slopes)
 
     @quietly
     def folded(self, place: int, value: float) -> float:
@@ -181,8 +205,8 @@ class FitDensity:
 
     def refit(self, index: np.ndarray, y: np.ndarray, event: np.ndarray | None = None) -> Estimates:
         rows = self.on(index, y).rows
-        if rows.design:  # the solver reads the mean outer product too, which `on` leaves stale
-            rows = replace(rows, design=in_basis(rows.design.columns, None))
+        if design := self.estimates.rows.design:
+            rows = replace(rows, design=in_basis(design.columns.take(index, -1), None))
         censored = event is not None and self.estimates.model.censored
         return estimate(self.estimates.model, replace(rows, event=event) if censored else rows)
 
@@ -191,19 +215,18 @@ class FitDensity:
         fitting = fit_cost(self.estimates.model, rows, len(seen.names), seen.censored_share)
         return fitting + Cost(draws=rows, held=8 * rows)
 
-    def guesses(self, small: Any, theta: np.ndarray) -> Iterator[np.ndarray]:
+    def guesses(self, small: Any, theta: np.ndarray, index: np.ndarray) -> Iterator[np.ndarray]:
         member = small._at(theta)
-        yield self._carried_over(member)
+        yield self._carried_over(member, index)
         # Fits to samples from the member, with each row drawn often enough.
-        used = np.flatnonzero(self.observations.frequencies)
-        some = used[np.linspace(0, len(used) - 1, min(len(used), 2000)).astype(int)]
-        index = np.tile(some, -(-(100 + 20 * len(self.theta)) // len(used)))
+        some = index[np.linspace(0, len(index) - 1, min(len(index), 2000)).astype(int)]
+        index = np.tile(some, -(-(100 + 20 * len(self.theta)) // len(index)))
         y = _sample(member, small.observations, index, 2, np.random.default_rng(0))
         if self.on(index, y).possible.all():
             fits = self.refit(index, y)
             yield from (_inside(fits, int(sample), 0.1) for sample in np.flatnonzero(fits.found))
 
-    def _carried_over(self, member: Estimates) -> np.ndarray:
+    def _carried_over(self, member: Estimates, index: np.ndarray) -> np.ndarray:
         """This fit, with the member's predictor and any parameters that have the same names."""
         model, rows, theta = self.estimates.model, self.estimates.rows, self.inside(0.1).copy()
         shared = zip(member.model.shared, member.finite_params[0, member.rows.p :], strict=True)
@@ -214,8 +237,7 @@ class FitDensity:
         if rows.design is None or model.driven is None:
             return theta
         if member.rows.design:
-            predictor = member.theta[0, : member.rows.p] @ member.rows.design.columns[0]
-            predictor += 0 if member.rows.offset is None else member.rows.offset[0]
+            predictor = _predictor(member.rows, member.theta[0])
         else:
             predictor = np.full(rows.n, known.get(model.driven.name, np.nan))
         if member.model.link != model.link:
@@ -224,9 +246,17 @@ class FitDensity:
         predictor = predictor if rows.offset is None else predictor - rows.offset[0]
         if np.isfinite(predictor).all():
             # The design is well conditioned, so its normal equations lose little.
-            X = rows.design.columns[0] * (self.observations.frequencies > 0)
-            theta[: rows.p] = np.linalg.solve(X @ X.T, X @ predictor)
+            X = rows.design.columns[0]
+            X = X if len(index) == rows.n else X.take(index, 1)
+            gram = rows.n * rows.design.gram[0] if len(index) == rows.n else X @ X.T
+            theta[: rows.p] = np.linalg.solve(gram, X @ predictor[index])
         return theta
+
+
+def _predictor(rows: Rows, theta: np.ndarray) -> np.ndarray:
+    assert rows.design
+    eta = theta[: rows.p] @ rows.design.columns[0]
+    return eta if rows.offset is None else eta + rows.offset[0]
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,7 @@ import pandas as pd
 from klic_lab.contract.information import Information
 from klic_lab.contract.jackknife import RowDerivatives
 from klic_lab.contract.leverage import unseen_parameters
+from klic_lab.contract.slopes import Slopes
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.lazy import lazy
@@ -60,8 +61,8 @@ class ForeignDensity:
     def logliks(self, theta: np.ndarray) -> np.ndarray:
         return np.asarray(self.loglikeobs(self.unfolded(theta)[0]), float)
 
-    def scores(self, theta: np.ndarray) -> np.ndarray:
-        return np.linalg.inv(self.basis).T @ self.slopes(theta)
+    def scores(self, theta: np.ndarray) -> Slopes:
+        return Slopes.plain(np.linalg.inv(self.basis).T @ self.slopes(theta))
 
     @np.errstate(all="ignore")
     def slopes(self, theta: np.ndarray, summed: bool = False) -> np.ndarray:
@@ -167,7 +168,7 @@ def differenced_fit(
         hessian, hessians = second.sum(-1), second if by_row else None
     at = density.theta
     params = pd.Series(density.unfolded(at)[0], params.index)
-    parts = density.logliks(at), density.scores(at), hessian, hessians, discrete
+    parts = density.logliks(at), density.scores(at).values[1:], hessian, hessians, discrete
     return DifferencedFit(name, params, seen, *parts, density=density, designs=designs)
 
 
