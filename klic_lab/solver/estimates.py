@@ -289,8 +289,10 @@ class Estimates:
             I = -local.hessian
             if not self.model.family.twice_differentiable:
                 I[~self.has_hessian[which]] = J[~self.has_hessian[which]] = np.nan
-        if design := self.rows.design:
-            jacobian[..., :p, :p] = np.eye(p) if design.basis is None else design.basis
+        if (design := self.rows.design) and design.basis is not None:
+            jacobian[..., :p, :p] = design.basis
+        elif design:
+            jacobian.reshape(-1, k * k)[:, : p * (k + 1) : k + 1] = 1
         if k > p:
             _, slopes = self.model.in_parameters(*self.likelihood.shared(theta, which))
             for j, slope in enumerate(slopes, p):
