@@ -290,8 +290,10 @@ def test_bad_dependence_is_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    "case", ["A slope; n = 200, auto", "Confidence set of forecasts; n = 200, auto"]
+    ("case", "most"),
+    # The set's rate is 6.6% in the long run, and 300 samples give it a standard error of 1.4%.
+    [("A slope; n = 200, auto", 0.075), ("Confidence set of forecasts; n = 200, auto", 0.1)],
 )
-def test_series_hold_their_level(case):
+def test_series_hold_their_level(case, most):
     rates = (pvalues(case, 300) < 0.05).mean()
-    assert rates["ignored"] > 0.2 and 0.02 < rates["default"] <= 0.075
+    assert rates["ignored"] > 0.2 and 0.02 < rates["default"] <= most
