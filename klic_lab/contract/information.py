@@ -9,7 +9,7 @@ import numpy as np
 from klic_lab.lazy import lazy
 from klic_lab.matrices import is_definite, solve_definite
 from klic_lab.theory import sandwich as theory
-from klic_lab.threads import dpotrf, dpstrf
+from klic_lab.threads import dpotrf, dpstrf, dtrtri
 
 _ROUNDING = 1e-10  # of a variance
 
@@ -81,8 +81,10 @@ class Information:
     @lazy
     def root(self) -> np.ndarray:
         """Upper triangular R with RRᵀ = I⁻¹: its columns are steps in which I is the identity."""
+        if self._ordinary:
+            return inverse_root(self.I)
         I, _, units = self._conditioned
-        return units[..., None] * np.triu(np.linalg.inv(np.linalg.cholesky(I).mT))
+        return units[..., None] * inverse_root(I)
 
     @lazy
     def whitened(self) -> np.ndarray:
@@ -190,6 +192,12 @@ class Information:
             # With two-way clusters J may be negative in some direction, which must earn no reward.
             return self.eigenvalues.sum()
         return theory.penalty(I, J) + 0 * units.sum(-1)
+
+
+def inverse_root(A: np.ndarray) -> np.ndarray:
+    """Upper triangular R with RRᵀ = A⁻¹, for a positive definite matrix or a stack of them."""
+    U = np.linalg.cholesky(A).mT
+    return dtrtri(U)[0] if U.ndim == 2 and U.size else np.triu(np.linalg.inv(U))
 
 
 def at_least(variance: np.ndarray, *floors: np.ndarray) -> np.ndarray:

@@ -130,7 +130,7 @@ class Jackknife:
                 Z = self.design.at(rows)
                 squares = np.einsum("...in,...in->...n", Z, Z)
                 lengths = np.sqrt(squares)
-                Z *= (1 / np.where(lengths > 0, lengths, 1))[..., None, :]
+                Z *= (1 / np.maximum(lengths, 1e-300))[..., None, :]
                 shares, scores = weights[..., rows] * squares, slopes[..., rows] * lengths
                 yield rows, Z.mT[..., None], shares[..., None, None], scores[..., None]
             return
@@ -165,8 +165,7 @@ class Jackknife:
         # curved ridge, which a refit would follow but which throws a Newton step anywhere.
         bending = abs(shares.trace(0, -3, -2)) @ self.dependence.counts
         shares *= np.minimum(1, _MOST_BENDING * count / bending)[..., None, None, None] ** 2
-        shares = np.moveaxis(shares, -1, -3)
-        return slice(None), np.eye(count)[None], shares, scores.mT
+        return slice(None), np.eye(count)[None], shares.swapaxes(-1, -3), scores.mT
 
     @lazy
     @np.errstate(all="ignore")
@@ -181,7 +180,7 @@ class Jackknife:
             """Some units' moves in a block of coordinates, as columns, weighted by their counts."""
             steps, where, lost = _newton_steps(shares, scores)
             drops[..., units] += np.einsum("...j,...j->...", steps, scores)
-            if lost.any():
+            if np.count_nonzero(lost):
                 directions = np.zeros(shares.shape)
                 directions[where] = lost
                 alone[..., units] += directions.any(-2).sum(-1)
@@ -207,9 +206,14 @@ def _newton_steps(A: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, np.ndarray,
 
     There the step is s, as in the plain sandwich. It is 0 if no other unit bears on the direction.
     """
+    if s.shape[-1] == 1:
+        rest = 1 - A[..., 0]
+        whole = abs(rest) < _WHOLE_SHARE
+        rest[whole] = 1
+        return s / rest, whole[..., 0], np.ones((np.count_nonzero(whole), 1, 1))
     rest, large = np.eye(s.shape[-1]) - A, np.einsum("...ij,...ij->...", A, A) > 0.5
     rest[large] = np.eye(s.shape[-1])
-    steps = s / rest[..., 0] if s.shape[-1] == 1 else np.linalg.solve(rest, s[..., None])[..., 0]
+    steps = np.linalg.solve(rest, s[..., None])[..., 0]
     if not large.any():
         return steps, large, np.empty(0)
     values, vectors = np.linalg.eigh(A[large])

@@ -16,6 +16,7 @@ from klic_lab.theory.criteria import tic
 
 from .dependence import Dependence
 from .fitted import Fitted
+from .information import inverse_root
 from .jackknife import gram, spans
 
 _ENOUGH = 0.6  # the share at which a coefficient counts as seen
@@ -25,7 +26,9 @@ WHOLE_PARAMETER = 0.999
 """A category of one counts 1, but for rounding."""
 
 
-def unseen_parameters(X: np.ndarray, dependence: Dependence, has_scale: bool) -> Any:
+def unseen_parameters(
+    X: np.ndarray, dependence: Dependence, has_scale: bool, mean_square: np.ndarray | None = None
+) -> Any:
     """How many coefficients the penalty misses, counting in part those that it sees faintly.
 
     Args:
@@ -33,17 +36,22 @@ def unseen_parameters(X: np.ndarray, dependence: Dependence, has_scale: bool) ->
         dependence: How the rows depend on one another.
         has_scale: Whether a variance is fitted too. It shrinks with the residuals, which gives
             their average shrinkage back.
+        mean_square: The mean of the rows' outer products, unweighted, if the caller has it.
     """
-    return sum(_unseen(X, way, has_scale) for way in dependence.ways)
-
-
-def _unseen(X: np.ndarray, dependence: Dependence, has_scale: bool) -> Any:
-    (p, rows), weights, units = X.shape[-2:], dependence.frequencies, dependence.units
+    (p, rows), weights = X.shape[-2:], dependence.frequencies
     if not p:
         return 0.0
-    root = np.linalg.inv(np.linalg.cholesky(gram(X, weights)))
-    squares = [np.square(root @ X[..., some]).sum(-2) for some in spans(rows, p)]
-    leverages = np.concatenate(squares, -1)
+    known = mean_square is not None and (weights == 1).all()
+    root = inverse_root(rows * mean_square if known else gram(X, weights)).mT
+    parts = (root @ X[..., some] for some in spans(rows, p))
+    leverages = np.concatenate([np.einsum("...in,...in->...n", Z, Z) for Z in parts], -1)
+    return sum(_unseen(X, root, leverages, way, has_scale) for way in dependence.ways)
+
+
+def _unseen(
+    X: np.ndarray, root: np.ndarray, leverages: np.ndarray, dependence: Dependence, has_scale: bool
+) -> Any:
+    p, weights, units = X.shape[-2], dependence.frequencies, dependence.units
     if dependence.sums(leverages).max() < 1 - _ENOUGH:
         return 0.0
     Q = root @ X * np.sqrt(weights)

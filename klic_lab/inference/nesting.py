@@ -1,6 +1,6 @@
 """Whether one model lies inside another, and how it lies there."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, islice
@@ -190,7 +190,7 @@ def _in_the_family(
 
 
 def _search(
-    targets: list[Callable[[], Target]], starts: Iterable[np.ndarray], own: np.ndarray
+    targets: Sequence[Callable[[], Target]], starts: Iterable[np.ndarray], own: np.ndarray
 ) -> tuple[Target, np.ndarray] | None:
     """The last target and its match, from the first start that matches each target in turn."""
     targets, likely = [*map(cache, targets)], None

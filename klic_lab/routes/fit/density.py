@@ -112,7 +112,7 @@ class FitDensity:
         rank = max(np.count_nonzero(sizes > 1e-10 * sizes[0]), 1)
         design = in_basis((units * axes[:, :rank]).T @ X, None)
         rows = replace(rows, design=design, offset=_predictor(rows, theta)[None])
-        theta = np.append(np.zeros(rank), theta[self._p :])
+        theta = np.append(np.zeros(int(rank)), theta[self._p :])
         peaks = self._at(theta).peaks
         fitted = Estimates(fitted.model, rows, Likelihood(fitted.model, rows), peaks)
         return replace(self, estimates=fitted, rows=rows)

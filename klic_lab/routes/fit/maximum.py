@@ -109,11 +109,11 @@ class Maximum(Criteria, Reported):
     def unseen(self) -> float:
         """About how many coefficients tr(I⁻¹J) misses, since too few residuals bear on them."""
         design = self.estimates.rows.design
-        return self._unseen_in(design.columns[0]) if design else 0.0
+        return self._unseen_in(design.columns[0], design.gram[0]) if design else 0.0
 
-    def _unseen_in(self, columns: np.ndarray) -> float:
+    def _unseen_in(self, columns: np.ndarray, gram: np.ndarray | None = None) -> float:
         has_scale = bool(self.model.shared) and not self.family.discrete
-        return float(unseen_parameters(columns, self.dependence, has_scale))
+        return float(unseen_parameters(columns, self.dependence, has_scale, gram))
 
     def _check_density(self, criterion: str) -> None:
         self.observations.check_density(criterion)
