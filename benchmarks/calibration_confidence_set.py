@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import klic_lab as kl
+from klic_lab.selection.losses import FOLDS
 
 SIZES = (50, 200, 1000)
 
@@ -65,7 +66,7 @@ CASES = {
 }
 
 
-def least_pvalues(case, n, reps, given="fits"):
+def least_pvalues(case, n, reps, given="fits", folds=None):
     """In each replicate, the least p-value among the best models."""
     rng, found = np.random.default_rng(n), []
     for seed in range(reps):
@@ -75,13 +76,14 @@ def least_pvalues(case, n, reps, given="fits"):
             models = {name: -kl.cross_validate(fit).logliks for name, fit in models.items()}
         if given == "a bare table":
             models = pd.DataFrame(models)
-        result = kl.confidence_set(models, reps=500, seed=seed, weights=weights)
+        result = kl.confidence_set(models, reps=500, seed=seed, weights=weights, folds=folds)
         found.append(result.pvalues[best].min())
     return np.array(found)
 
 
-def report(name, n, reps, given="fits"):
-    pvalues = least_pvalues(CASES[name], n, reps, given)
+def report(name, n, reps, given="fits", folds=None):
+    pvalues = least_pvalues(CASES[name], n, reps, given, folds)
+    given += f", {folds} folds" if folds else ""
     shares = "".join(f"{np.mean(pvalues >= alpha):>8.1%}" for alpha in (0.05, 0.1))
     print(f"{f'{name}, from {given}':<66}{n:>6}{shares}", flush=True)
 
@@ -94,3 +96,5 @@ if __name__ == "__main__":
             report(name, n, reps)
         for given in ("cross_validate's losses", "a bare table"):
             report("Poisson, a slope just worth its cost", n, reps, given)
+    for name in CASES:
+        report(name, SIZES[-1], reps, folds=FOLDS)

@@ -8,12 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.limits import check_array
 
 Seed = int | np.random.Generator | None
 
 
 def real_array(values: ArrayLike, what: str) -> np.ndarray:
     """A float copy of ``values``; anything but real numbers is refused."""
+    # A range or a broadcast array takes no memory until it is copied.
+    if isinstance(values, np.ndarray):
+        check_array(values.size)
+    elif isinstance(values, range):
+        check_array((values.stop - values.start) // values.step, copies=6)
     try:
         if np.iscomplexobj(values):
             if np.any(np.imag(values)):

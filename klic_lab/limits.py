@@ -6,16 +6,20 @@ The prices are those of one core of a modest machine; ``benchmarks/limits.py`` c
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from klic_lab.arguments import real_number
 from klic_lab.errors import KlicError
 from klic_lab.progress import Progress
 
 MOST_SECONDS = 300
 MOST_SIMULATED_SECONDS = 86_400  # A simulation can be shared out, and stopped with nothing lost.
+MOST_OPEN_SECONDS = 60  # for work whose cost shows only as it goes
 MOST_BYTES = 16e9
 _BATCH = 2**19  # numbers in one array of a batch
 _TIMES = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "years": 31_557_600}
@@ -30,7 +34,7 @@ class Cost:
         numbers: Entries of arrays that are worked out, each by one sum, product or comparison.
         draws: Random numbers.
         products: Multiplications within products and factorisations of matrices.
-        calls: Calls of NumPy, however small their arrays.
+        calls: Calls of NumPy, however small their arrays, or steps of SymPy or mpmath.
         held: Numbers in memory at once.
     """
 
@@ -74,6 +78,52 @@ class Cost:
         return Progress(job.split()[0] if steps else job, steps)
 
 
+class _Overspent(BaseException):
+    """Not an ``Exception``, so that no step takes it for its own failure and tries another way."""
+
+
+_left: ContextVar[list[float] | None] = ContextVar("seconds_left", default=None)
+
+
+@contextmanager
+def open_ended(job: str, advice: str) -> Iterator[None]:
+    """Surrounds or decorates algebra or adaptive quadrature, whose steps `spend` as they go.
+
+    It shows the progress, and refuses the first step past the limit. Work within work shares one.
+    """
+    if _left.get() is not None:
+        yield
+        return
+    token = _left.set([MOST_OPEN_SECONDS])
+    try:
+        with Progress(job):
+            yield
+    except _Overspent:
+        limit = _in_units(MOST_OPEN_SECONDS, _TIMES)
+        raise KlicError(
+            "too_large", f"{job} may take at most {limit} of work, and this needs more. {advice}"
+        ) from None
+    finally:
+        _left.reset(token)
+
+
+def spend(calls: float = 0, numbers: float = 0, *, ahead: bool = False) -> None:
+    """Count a step of `open_ended` work before it is taken.
+
+    Steps that are only foreseen, and will be counted when they come, are ``ahead``.
+    """
+    if (left := _left.get()) is not None:
+        seconds = Cost(numbers, calls=calls).seconds
+        if seconds > left[0]:
+            raise _Overspent
+        left[0] -= 0 if ahead else seconds
+
+
+def deriving() -> Any:
+    """`open_ended`, for algebra."""
+    return open_ended("Deriving", "Use fewer symbols, parameters or components, or try project.")
+
+
 def design_cost(rows: float, columns: float) -> Cost:
     """The linear algebra of Newton's method on a design."""
     return Cost(products=(8 * rows + 4 * columns) * columns**2, held=rows * columns)
@@ -87,10 +137,18 @@ def errors_cost(rows: float, columns: float) -> Cost:
 
 def check_draws(size: object, each: float = 1) -> None:
     """Refuse a sample of shape ``size``, if its values take so many random numbers each."""
-    count = math.prod(map(real_number, np.ravel(np.array(size, object))))
+    sides: list[Any] = [n for n in np.ravel(np.array(size, object)) if isinstance(n, Real)]
+    count = math.prod(float(min(side, 1e100)) for side in sides)
     if count * each > 1e6:
         cost = Cost(draws=count * each, held=2 * count)
         cost.check(f"Drawing {count:,.0f} values", "Draw fewer at a time.")
+
+
+def check_array(count: float, each: float = 1, copies: float = 2) -> None:
+    """Refuse to work out so many values at once, if they take so many numbers each."""
+    if count * each > 1e8:
+        cost = Cost(numbers=count * each, held=copies * count)
+        cost.check(f"Working with {count:,.0f} values", "Use fewer at a time.")
 
 
 def batches(count: int, size: float) -> Iterator[tuple[int, int]]:

@@ -8,6 +8,7 @@ from sympy import ImmutableMatrix as Matrix
 from klic_lab.expectation.exact.expectations import Expectations, symmetric
 from klic_lab.expectation.exact.stand_ins import Ranges
 from klic_lab.expectation.exact.unevaluated import has_closed_form
+from klic_lab.limits import deriving
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.layout import Difference
 from klic_lab.symbolic.pieces import spikes
@@ -45,6 +46,7 @@ def score_and_hessian(family: Definition, member: Member) -> tuple[Matrix, Matri
     return names.write(column, {x: family.x}), names.write(hessian, {x: family.x})
 
 
+@deriving()
 def fisher_information(family: Definition, member: Member, by_hessian: bool) -> Matrix:
     """The variance of the score; or minus the mean Hessian, which is quicker where they agree."""
 
@@ -74,6 +76,7 @@ def _either(below: sp.Expr, above: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     return sp.Piecewise((above, symbol > 0), (below, True))
 
 
+@deriving()
 def information_at(
     family: Definition, member: Member, values: Mapping[sp.Symbol, sp.Expr]
 ) -> Matrix:

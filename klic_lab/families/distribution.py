@@ -1,5 +1,6 @@
 """What can be a truth: a distribution, one from ``scipy.stats``, or a regression made of them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from klic_lab.errors import KlicError, listing, needing
 from klic_lab.expectation.exact.densities import Law
 from klic_lab.expectation.exact.expectations import Expectations
 from klic_lab.expectation.exact.stand_ins import Ranges
-from klic_lab.limits import check_draws
+from klic_lab.limits import check_array, check_draws
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.symbols import (
     REAL,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 At = Mapping[Any, ArrayLike] | None
 Size = int | tuple[int, ...]
+QUANTILE = 1000  # numbers that finding one works out
 
 
 class Distribution(ABC):
@@ -150,6 +152,17 @@ class Distribution(ABC):
         """The values and their probabilities if it was given as a table, and otherwise None."""
         return None
 
+    def _points(self, x: ArrayLike, at: At, each: float = 200) -> np.ndarray:
+        """``x`` in floats, unless it asks too much when broadcast against ``at``."""
+        x, given = real_array(x, "x"), by_name(at)
+        shapes = (np.shape(given.get(symbol.name, 0)) for symbol in self.free_symbols)
+        try:
+            shape = np.broadcast_shapes(x.shape, *shapes) if given else x.shape
+        except ValueError as error:
+            raise KlicError("invalid_input", f"x and at do not match in shape: {error}") from None
+        check_array(math.prod(shape), each, copies=8)
+        return x
+
     def _point(self, values: Mapping[sp.Symbol, Any]) -> dict[sp.Symbol, sp.Expr]:
         """The values that are given for this distribution's symbols, matched by name."""
         given = by_name(values)
@@ -216,16 +229,19 @@ class External(Distribution):
         return table.xk - table.xk[0] + float(self.support[0]), table.pk
 
     def logpdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
+        x = self._points(x, at)
         with np.errstate(all="ignore"):
             return self.source.logpmf(x) if self.discrete else self.source.logpdf(x)
 
     def cdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
-        return self.source.cdf(x)
+        return self.source.cdf(self._points(x, at))
 
     def sf(self, x: ArrayLike, at: At = None) -> np.ndarray:
+        x = self._points(x, at)
         return self.source.sf(x) if hasattr(self.source, "sf") else self.source.ccdf(x)
 
     def quantile(self, level: ArrayLike, at: At = None) -> np.ndarray:
+        level = self._points(level, at, QUANTILE)
         return self.source.ppf(level) if hasattr(self.source, "ppf") else self.source.icdf(level)
 
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:

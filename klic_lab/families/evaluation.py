@@ -1,5 +1,6 @@
 """A log-density at given points, right to nearly every digit."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,9 @@ import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
+from klic_lab.limits import Cost, spend
 from klic_lab.symbolic.compiling import open_logs, stabilise, to_numpy
+from klic_lab.symbolic.symbols import count_parts
 
 _CANCELLATION = 1e8  # terms this many times their sum leave it fewer than eight digits
 _MPMATH = {
@@ -27,17 +30,19 @@ def log_density_at(
 
     That is slow, so it is not done to avoid an ``error`` that the caller can bear.
     """
-    symbols = tuple(symbols)
+    symbols, shape = tuple(symbols), np.broadcast_shapes(*map(np.shape, values))
+    spend(60, 50 * math.prod(shape))
     with np.errstate(all="ignore"):
         terms = _terms(log_density, symbols)(*(np.asarray(value, float) for value in values))
-        shape = np.broadcast_shapes(*map(np.shape, values))
         total = np.array(np.broadcast_to(sum(terms), shape), dtype=float)
         doubtful = sum(map(np.abs, terms)) > _CANCELLATION * (1 + np.abs(total)) + error / 2**-52
     if doubtful.any():
         points = np.stack([np.broadcast_to(value, shape)[doubtful] for value in values], axis=1)
         distinct, place = np.unique(points, axis=0, return_inverse=True)
-        exact = _in_mpmath(log_density, symbols)
-        with mpmath.workdps(50):
+        exact, calls = _in_mpmath(log_density, symbols), count_parts(log_density) * len(distinct)
+        spend(calls)
+        job = f"Finding {len(distinct):,} log-densities whose terms nearly cancel"
+        with Cost(calls=calls).accept(job, "Use fewer values."), mpmath.workdps(50):
             redone = [complex(exact(*map(mpmath.mpf, point))).real for point in distinct.tolist()]
         total[doubtful] = np.array(redone)[place]
     return total

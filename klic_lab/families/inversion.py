@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from klic_lab.errors import needing
 from klic_lab.expectation.numeric.panels import PLACES, WEIGHTS, Panels
 from klic_lab.expectation.numeric.quadrature import Quadrature
 from klic_lab.expectation.numeric.rule import Rule
+from klic_lab.limits import Cost
 
 from .distribution import Distribution, Size
 
 _ROWS_AT_ONCE = 256
 _POINTS_AT_ONCE = 50_000
+_ROW = 200_000  # numbers that one row of a table works out
 
 
 @dataclass(frozen=True)
@@ -28,42 +30,52 @@ class NumericalLaw:
     at: dict[str, np.ndarray]
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
-        return self._each(x, lambda table, row, x: table.probability(row, x, upper=False))
+        return self._each(x, partial(_Table.probability, upper=False), 1000)
 
     def sf(self, x: ArrayLike) -> np.ndarray:
-        return self._each(x, lambda table, row, x: table.probability(row, x, upper=True))
+        return self._each(x, partial(_Table.probability, upper=True), 1000)
 
     def ppf(self, level: ArrayLike) -> np.ndarray:
-        return self._each(level, lambda table, row, p: table.quantile(row, p, upper=False))
+        return self._each(level, partial(_Table.quantile, upper=False), 10_000)
 
     def isf(self, level: ArrayLike) -> np.ndarray:
-        return self._each(level, lambda table, row, p: table.quantile(row, p, upper=True))
+        return self._each(level, partial(_Table.quantile, upper=True), 10_000)
 
     def rvs(self, size: Size, random_state: np.random.Generator) -> np.ndarray:
-        rng = random_state
-        return self._each(rng.random(size), lambda table, row, p: table.draw(row, p, rng))
+        return self._each(random_state.random(size), partial(_Table.draw, rng=random_state), 200)
 
     @np.errstate(all="ignore")
-    def _each(self, values: ArrayLike, method: Callable[..., np.ndarray]) -> np.ndarray:
-        """Apply ``method`` in blocks, with one row of a table for each distinct setting."""
+    def _each(self, values: ArrayLike, method: Callable[..., np.ndarray], each: int) -> np.ndarray:
+        """Apply ``method`` in blocks, with one row of a table for each distinct setting.
+
+        It works out ``each`` numbers for a value.
+        """
         columns = np.broadcast_arrays(0.0, *self.at.values())
         settings, row = np.unique(
             np.stack(columns, -1).reshape(-1, len(columns)), axis=0, return_inverse=True
         )
         given, row = np.broadcast_arrays(real_array(values, "x"), row.reshape(columns[0].shape))
-        flat, row, results = given.ravel(), row.ravel(), np.empty(given.size)
-        for first in range(0, len(settings), _ROWS_AT_ONCE):
-            at = dict(zip(self.at, settings[first : first + _ROWS_AT_ONCE].T[1:], strict=True))
-            table = _Table(Quadrature.of(self.member, at).rules[0]) if at else _kept(self.member)
-            chosen = np.flatnonzero(row // _ROWS_AT_ONCE == first // _ROWS_AT_ONCE)
-            for part in np.array_split(chosen, 1 + len(chosen) // _POINTS_AT_ONCE):
-                results[part] = method(table, row[part] - first, flat[part])
+        cost = Cost(each * given.size + _ROW * len(settings), held=4 * given.size)
+        job = f"Integrating a density for {given.size:,} values"
+        with cost.accept(job, "Use fewer, or fewer settings of its symbols.", given.size) as work:
+            flat, row, results = given.ravel(), row.ravel(), np.empty(given.size)
+            blocks = row // _ROWS_AT_ONCE
+            order, stops = np.argsort(blocks, kind="stable"), np.bincount(blocks).cumsum()
+            for block, chosen in enumerate(np.split(order, stops[:-1])):
+                first = block * _ROWS_AT_ONCE
+                at = dict(zip(self.at, settings[first : first + _ROWS_AT_ONCE].T[1:], strict=True))
+                table = _table(self.member, at) if at else _kept(self.member)
+                for part in np.array_split(chosen, 1 + len(chosen) // _POINTS_AT_ONCE):
+                    results[part] = method(table, row[part] - first, flat[part])
+                    work.done += len(part)
         return results.reshape(given.shape)[()]
 
 
-@lru_cache(maxsize=32)
-def _kept(member: Distribution) -> "_Table":
-    return _Table(Quadrature.of(member, {}).rules[0])
+def _table(member: Distribution, at: dict[str, np.ndarray] | None = None) -> "_Table":
+    return _Table(Quadrature.of(member, at or {}).rules[0])
+
+
+_kept = lru_cache(maxsize=32)(_table)
 
 
 class _Table:

@@ -17,7 +17,7 @@ from klic_lab.limits import check_draws
 from klic_lab.symbolic.symbols import by_name, expression, substituted, variable_beside
 
 from .definition import Definition
-from .distribution import At, Distribution, Size
+from .distribution import QUANTILE, At, Distribution, Size
 from .domains import check_value, inside
 from .evaluation import log_density_at
 from .inversion import NumericalLaw
@@ -93,7 +93,7 @@ class Member(Distribution):
         return numbers
 
     def logpdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
-        family, x, numbers = self.family, real_array(x, "x"), self.numbers(at)
+        family, x, numbers = self.family, self._points(x, at), self.numbers(at)
         symbols = (family.x, *family.arguments)
         signed = [family.stand_ins.get(symbol, symbol) for symbol in symbols]
         formula = family.log_density.xreplace(family.stand_ins)
@@ -117,18 +117,17 @@ class Member(Distribution):
         return NumericalLaw(self, columns)
 
     def cdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
-        return self.law(at).cdf(x)
+        return self.law(at).cdf(self._points(x, at))
 
     def sf(self, x: ArrayLike, at: At = None) -> np.ndarray:
-        return self.law(at).sf(x)
+        return self.law(at).sf(self._points(x, at))
 
     def quantile(self, level: ArrayLike, at: At = None) -> np.ndarray:
-        return self.law(at).ppf(level)
+        return self.law(at).ppf(self._points(level, at, QUANTILE))
 
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:
         rng = generator(seed)
-        # With no sampler, each row that has a law of its own needs its own table of quantiles.
-        check_draws(size, 1 if self.family.sampler else 10_000 if self.free_symbols else 8)
+        check_draws(size, 1 if self.family.sampler else 8)
         if self.family.sampler is None:
             return self.law(at).rvs(size=size, random_state=rng)
         return np.asarray(self.family.sampler(rng, size, **self.numbers(at)))

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from klic_lab.arguments import Seed, generator
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.densities import Law
-from klic_lab.limits import check_draws
+from klic_lab.limits import check_array, check_draws
 from klic_lab.symbolic.symbols import expression, variable_beside
 
-from .distribution import At, Distribution, Size, as_distribution
+from .distribution import QUANTILE, At, Distribution, Size, as_distribution
 
 
 def mixture(components: Iterable[Any], weights: Iterable[Any] | None = None) -> "Mixture":
@@ -123,11 +123,14 @@ class Mixture(Distribution):
         return list(zip(shares, self.components, strict=True))
 
     def logpdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
+        x = self._points(x, at, 200 * len(self.components))
+        check_array(x.size * len(self.components))
         with np.errstate(all="ignore"):
             logs = [np.log(share) + part.logpdf(x, at) for share, part in self.components_at(at)]
             return np.logaddexp.reduce(np.broadcast_arrays(*logs))
 
     def _average(self, method: str, x: ArrayLike, at: At) -> Any:
+        x = self._points(x, at, 200 * len(self.components))
         return sum(share * getattr(part, method)(x, at) for share, part in self.components_at(at))
 
     def cdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
@@ -137,6 +140,7 @@ class Mixture(Distribution):
         return self._average("sf", x, at)
 
     def quantile(self, level: ArrayLike, at: At = None) -> np.ndarray:
+        level = self._points(level, at, 5 * QUANTILE * len(self.components))
         ends = np.broadcast_arrays(*(part.quantile(level, at) for part in self.components))
         low, high = np.min(ends, axis=0), np.max(ends, axis=0)
         high = np.where(self.cdf(low, at) >= level, low, high)

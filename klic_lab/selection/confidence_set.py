@@ -131,13 +131,14 @@ def confidence_set(
             Its rows must be out of sample, as those of a test set or of forecasts are.
         level: The confidence level.
         reps: The number of bootstrap resamples.
-        seed: The seed of the resampling.
+        seed: The seed of the resampling, and of any random folds.
         method: ``"range"`` or ``"max"`` for Hansen, Lunde and Nason's elimination with that
             statistic. ``"bonferroni"`` keeps a model unless a rival beats it in a one-sided normal
             test at level α/(M − 1), which covers each best model; ``"bonferroni_joint"`` uses
             α/{M(M − 1)}, which covers them all at once. M counts the distinct models not already
             ruled out, and neither of these two resamples.
-        folds: For fits, as in `cross_validate`; by default leave-one-out.
+        folds: For fits, as in `cross_validate`. By default leave-one-out, or 50 random folds
+            where that would take more than a few seconds.
         weights: For losses, how many observations each row stands for, or that column's name.
         cluster: For losses, each row's cluster or that column's name. Clusters are drawn whole.
         lags: For losses in time order, as in `fit`: ``"auto"``, or how far the dependence reaches.

@@ -20,6 +20,7 @@ from klic_lab.routes.foreign.statsmodels import as_fit
 from .candidates import Validated, check_fit, one_step_notes
 from .folds import Folds, make_folds
 
+_QUICK = 3  # seconds, as a `Cost` counts them
 _WHY = {
     "separation": "the other rows are separated",
     "not_unique": "the other rows cannot determine every parameter, as when a category is gone",
@@ -163,6 +164,12 @@ def check_leave_one_out(fits: Sequence[Validated]) -> None:
     """Refuse, before any is begun, leave-one-out for fits that together would take too long."""
     refits = [(_folds_for([fit], None, 0).count, fit.refitter(1)) for fit in fits]
     _accepted(refits, fits[0].observations, len(fits))
+
+
+def is_quick_to_leave_out(fits: Sequence[Validated], few: int) -> bool:
+    """Whether leave-one-out for them all needs only so few refits, or only a few seconds."""
+    count = _folds_for(fits, None, 0).count
+    return count <= few or count * sum(f.refitter(1).cost().seconds for f in fits) < _QUICK
 
 
 def _folds_for(fits: Sequence[Validated], folds: Any, seed: Seed) -> Folds:

@@ -1,6 +1,7 @@
 """What a confidence set is computed from: losses, and how much refitting alone makes them vary."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +16,9 @@ from klic_lab.errors import KlicError
 from klic_lab.routes.foreign.statsmodels import statsmodels_classes
 
 from .candidates import Validated, named_fits, one_step_notes
-from .cross_validation import CrossValidation, HeldOut, validate
+from .cross_validation import CrossValidation, HeldOut, is_quick_to_leave_out, validate
 
+FOLDS = 50
 _TO_THE_FITS = "Give weights=, cluster= and lags= to the fits themselves."
 
 
@@ -53,7 +55,7 @@ def losses_of(
             raise KlicError("invalid_input", _TO_THE_FITS)
         named = named_fits(given, "confidence_set", Validated)
         check_cost(len(named), next(iter(named.values())).dependence)
-        return _held_out(named, folds, seed)
+        return _by_default(named, seed) if folds is None else _held_out(named, folds, seed)
     if folds is not None:
         raise KlicError("invalid_input", "folds= is for fits; these losses are made already.")
     columns: list[Any] = [m.losses if isinstance(m, CrossValidation) else m for m in members]
@@ -73,6 +75,16 @@ def losses_of(
         raise KlicError("invalid_input", _TO_THE_FITS)
     table = dict(zip(fits, columns, strict=True))
     return Losses(*read_losses(table, **rows), losses.floors, losses.notes)
+
+
+def _by_default(fits: Mapping[Any, Validated], seed: Seed) -> Losses:
+    """Leave-one-out takes time in the square of the rows, and many folds come close to it."""
+    if not is_quick_to_leave_out(list(fits.values()), FOLDS):
+        # A fold can take all the rows of a rare category, which leave-one-out would not.
+        with suppress(KlicError):
+            losses = _held_out(fits, FOLDS, seed)
+            return replace(losses, notes=[f"The losses are from {FOLDS} folds.", *losses.notes])
+    return _held_out(fits, None, seed)
 
 
 def _members(given: Any) -> list[Any]:

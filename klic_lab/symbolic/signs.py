@@ -10,8 +10,10 @@ from typing import Any
 
 import sympy as sp
 
+from klic_lab.limits import spend
+
 from .special import special
-from .symbols import assumed_domain, spanning
+from .symbols import assumed_domain, count_parts, spanning
 
 _LARGEST = 120  # SymPy's reasoning about signs is slow on larger formulas
 _TRIALS = (0.37, 0.81, 0.58)
@@ -84,6 +86,7 @@ def known_values(expression: sp.Basic) -> dict[sp.Symbol, sp.Expr]:
 @lru_cache(maxsize=8192)
 def sign_of(expression: sp.Expr) -> int | None:
     """1, 0 or -1 if the ranges of the symbols prove it; otherwise None."""
+    spend(5 * count_parts(expression))
     if (sign := evident_sign(expression)) is not None:
         return sign
     size = sum(1 for _ in islice(sp.preorder_traversal(expression), _LARGEST))
@@ -101,6 +104,8 @@ def sign_of(expression: sp.Expr) -> int | None:
         return sign
     if any(power.exp.is_Integer and abs(power.exp) > 8 for power in expression.atoms(sp.Pow)):
         return None
+    if any(not 1e-300 < abs(number) < 1e300 for number in expression.atoms(sp.Float)):
+        return None  # To factor, SymPy would spell out all its digits.
     roots = [term for term in sp.Add.make_args(expression) if _is_root(term)]
     for root in roots if expression.is_Add and len(roots) <= 2 else ():
         gap = sp.expand(root**2 - (expression - root) ** 2)

@@ -1,6 +1,7 @@
 """The library's own symbols, and the reading of values and domains that users give."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,12 @@ def variable_beside(x: sp.Symbol, others: Iterable[sp.Expr]) -> sp.Symbol:
     taken = {symbol.name for other in others for symbol in other.free_symbols}
     name = next(name for name in (x.name, "y", "z", "w", "response") if name not in taken)
     return x if name == x.name else Own(name, **x.assumptions0)
+
+
+@lru_cache(maxsize=8192)
+def count_parts(formula: sp.Basic) -> int:
+    """How many it would have if written out in full, which is what a pass over it costs."""
+    return 1 + sum(map(count_parts, formula.args))
 
 
 def divisors(formula: sp.Basic, *symbols: sp.Symbol) -> list[sp.Expr]:

@@ -9,9 +9,12 @@ from math import comb, prod
 
 import sympy as sp
 
+from klic_lab.limits import spend
+
 from .layout import length
 from .ratios import Ratios, TooLarge
 from .signs import sign_of
+from .symbols import count_parts
 
 _MOST_TERMS = 40
 _LONGEST = 2500
@@ -24,6 +27,7 @@ _Written = sp.Function("written", real=True)
 def tidy(e: sp.Expr) -> sp.Expr:
     if e.is_Atom or is_infinite(e):
         return e
+    spend(2 * count_parts(e))
     if isinstance(e, sp.Piecewise):
         return sp.Piecewise(*((tidy(piece), case) for piece, case in e.args))
     parts = sorted(_outermost(e), key=sp.default_sort_key)
@@ -113,6 +117,7 @@ def _outermost(e: sp.Basic) -> set[sp.Basic]:
 def _shortest(e: sp.Expr, factored: bool = False) -> sp.Expr:
     if not e.has(sp.Add):
         return _joined_powers(e)
+    spend(50 * count_parts(e))
     try:
         ratio = Ratios(e)
         if ratio.has_whole_root():

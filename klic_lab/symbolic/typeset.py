@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from klic_lab.progress import shows_progress
+from klic_lab.limits import deriving
 
 from .layout import Named, name_in_tex, subscripted
 from .printers import positive_first, tex, text, width
@@ -134,11 +134,11 @@ class Summarised:
     def _summary(self) -> Steps:
         raise NotImplementedError
 
-    @shows_progress("Deriving")
+    @deriving()
     def __repr__(self) -> str:
         return repr(self._summary())
 
-    @shows_progress("Deriving")
+    @deriving()
     def _repr_markdown_(self) -> str:
         return self._summary()._repr_markdown_()
 

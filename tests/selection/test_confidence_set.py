@@ -140,3 +140,25 @@ def test_refusals_name_the_cause(losses, change, options, cause, message):
     with pytest.raises(kl.KlicError, match=message) as caught:
         kl.confidence_set(change(losses), **options)
     assert caught.value.cause == cause
+
+
+def test_many_rows_are_dealt_into_folds_by_default():
+    y = np.random.default_rng(0).gamma(3, size=40_000)
+    fits = [kl.fit(family, y) for family in (kl.Gamma, kl.Weibull, kl.Normal)]
+    kept = kl.confidence_set(fits, reps=100)
+    assert kept.included == ["Gamma"] and "50 folds" in str(kept)
+    # Held-out losses exceed the fitted ones by about TIC's penalty.
+    assert_allclose(kept.mean_loss, [fit.tic / 2 / len(y) for fit in fits], atol=3e-5)
+    assert "folds" not in str(
+        kl.confidence_set([kl.fit(kl.Gamma, y[:300]), kl.fit(kl.Normal, y[:300])])
+    )
+
+
+def test_folds_that_lose_a_category_give_way_to_leave_one_out(monkeypatch):
+    monkeypatch.setattr("klic_lab.selection.cross_validation._QUICK", 0)
+    data = {"y": np.random.default_rng(0).normal(size=200), "g": np.arange(200) // 2}
+    fits = [kl.fit(kl.Normal, formula, data=data) for formula in ("y ~ 1", "y ~ C(g)")]
+    with pytest.raises(kl.KlicError, match="category"):
+        kl.confidence_set(fits, folds=50)
+    expected = kl.confidence_set([kl.cross_validate(fit) for fit in fits])
+    assert_allclose(kl.confidence_set(fits).mean_loss, expected.mean_loss)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import sympy as sp
 
 from klic_lab.errors import KlicError, listing
+from klic_lab.limits import deriving
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.isolate import isolate
 from klic_lab.symbolic.kinks import switches
@@ -48,6 +49,7 @@ class Expectations:
             quantity = mean(quantity, variable, law)
         return quantity
 
+    @deriving()
     def mean(self, quantity: sp.Expr, less: sp.Expr = sp.S.Zero) -> sp.Expr:
         """The mean of ``quantity``, with ``less`` taken off it where it is finite."""
         outside = self._kink_outside(quantity)
@@ -94,11 +96,13 @@ class Expectations:
             cases.append((alone, self._holds(others)))
         return sp.Piecewise(*cases, (sp.nan, True)) if limits else value
 
+    @deriving()
     def variance(self, quantity: sp.Expr) -> sp.Expr:
         if self._kink_outside(quantity):
             return sp.piecewise_fold(self.mean(quantity**2) - self.mean(quantity) ** 2)
         return self.mean(quantity**2, less=self.iterated(quantity, Means().of) ** 2)
 
+    @deriving()
     def given_the_design(self, quantity: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         """The conditional mean and variance."""
         mean, square = (Means().of(power, self.x, self.law) for power in (quantity, quantity**2))

@@ -7,12 +7,13 @@ import sympy as sp
 from sympy import S, oo
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import spend
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.isolate import isolate
 from klic_lab.symbolic.kinks import switches
 from klic_lab.symbolic.pieces import Piece, denominators, pieces, roots_of, value_at
 from klic_lab.symbolic.signs import sign_of, vanishes
-from klic_lab.symbolic.symbols import Own
+from klic_lab.symbolic.symbols import Own, count_parts
 from klic_lab.symbolic.tidy import is_infinite, is_small, tidy_around
 
 from . import tails
@@ -39,6 +40,7 @@ class Means:
 
     def of(self, quantity: sp.Expr, x: sp.Symbol, law: Law) -> sp.Expr:
         """The mean of ``quantity`` when ``x`` has the distribution ``law``."""
+        spend(count_parts(quantity))
         if not quantity.has(x):
             return quantity
         return combined([(weight, self._under(quantity, x, part)) for weight, part in law.parts])
@@ -48,6 +50,7 @@ class Means:
         return combined([(w, self._open(quantity, x, part, False)) for w, part in law.parts])
 
     def _under(self, quantity: sp.Expr, x: sp.Symbol, density: Density) -> sp.Expr:
+        spend(200 + 3 * count_parts(quantity))
         low, high = density.support
         if not quantity.has(x) or (is_infinite(quantity) and not quantity.has(sp.Piecewise)):
             return quantity
@@ -165,6 +168,7 @@ class Means:
 
         With ``calculus``, an elementary integral or a sum of powers is worked out.
         """
+        spend(5000 + 200 * count_parts(quantity))
         shift, stretch, plain = density.standardised()
         low, high = ends = plain.support
         taken = {s.name for s in sp.Tuple(quantity, *density.given).atoms(sp.Symbol) - {x}}

@@ -13,6 +13,7 @@ import mpmath
 import numpy as np
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import spend
 
 Fast = Callable[[np.ndarray], np.ndarray]
 Exact = Callable[[mpmath.mpf], mpmath.mpf]
@@ -83,6 +84,7 @@ def _piece(fast: Fast, exact: Exact, low: float, high: float, finest: int) -> tu
     """
 
     def height(t: np.ndarray, careful: bool = True) -> np.ndarray:
+        spend(50, 200 * t.size)
         x, slope, crowded = _stretch(t, low, high, np.exp)
         values = np.array(fast(x) * slope, dtype=float)
         doubtful = ~np.isfinite(values) | (crowded & (np.abs(values) > 1e-13))
@@ -122,6 +124,7 @@ def _stretch(t: Any, low: float, high: float, exp: Callable[[Any], Any]) -> tupl
 
 
 def _exactly(exact: Exact, t: float, low: float, high: float) -> float:
+    spend(200)
     with mpmath.workprec(80 + int(1.5 * abs(t))):
         x, slope, _ = _stretch(mpmath.mpf(t), low, high, mpmath.exp)
         return float(mpmath.re(exact(x) * slope))

@@ -7,6 +7,7 @@ import mpmath
 import numpy as np
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import spend
 
 from .quadrature import Exact, Fast, integrate
 
@@ -26,6 +27,7 @@ def add_up(fast: Fast, exact: Exact, low: float, high: float) -> float:
         return below + (add_up(fast, exact, 0, high) if high >= 0 else 0)
     value, size, count = 0.0, 0.0, 256
     while count <= _MOST_TERMS:
+        spend(50, 100 * min(count, high + 1 - low))
         k = np.arange(low, min(low + count, high + 1))
         terms = np.array(fast(k), dtype=float)
         for i in np.flatnonzero(~np.isfinite(terms))[:2000]:
@@ -55,6 +57,7 @@ def add_up_carefully(fast: Fast, exact: Exact, low: float, high: float) -> float
     def term(k: int) -> mpmath.mpf:
         if term.cache_info().currsize > _MOST_CAREFUL_TERMS:
             raise _unsettled()
+        spend(100)
         return mpmath.re(exact(mpmath.mpf(k)))
 
     with mpmath.workdps(50):

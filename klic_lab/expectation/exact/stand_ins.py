@@ -8,12 +8,15 @@ from itertools import permutations
 import sympy as sp
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import spend
 from klic_lab.symbolic.signs import Ranged, exact, is_short, ranged
-from klic_lab.symbolic.symbols import POSITIVE, REAL, UNIT, assumed_domain
+from klic_lab.symbolic.symbols import POSITIVE, REAL, UNIT, assumed_domain, count_parts
 
 from .densities import Density, Law
 
 Ranges = Iterable[tuple[sp.Expr, sp.Interval]]
+# The argument that SymPy would count up to.
+_SPELT_OUT = {sp.gamma: 0, sp.loggamma: 0, sp.uppergamma: 0, sp.polygamma: 1, sp.Pow: 1}
 _LARGEST_SHAPE = 30  # past this, Γ is better left unworked than written as a huge number
 
 
@@ -49,6 +52,7 @@ class StandIns:
 
     def read(self, e: sp.Expr, own: Mapping[sp.Symbol, sp.Expr] | None = None) -> sp.Expr:
         """The expression in stand-ins; ``own`` gives those of the symbols that are bound."""
+        spend(3 * count_parts(e))
         awkward = (number for number in e.atoms(sp.Float, sp.Rational) if not is_short(number))
         numbers = {number: self._number(number) for number in awkward}
         symbols = {s: self.inner[s.name] for s in e.free_symbols if s.name in self.inner}
@@ -71,13 +75,15 @@ class StandIns:
 
     def write(self, e: sp.Basic, own: Mapping[sp.Symbol, sp.Expr] | None = None) -> sp.Basic:
         """The expression in the user's symbols and numbers."""
+        spend(5 * count_parts(e))
         back = self.outer | dict(own or {})
         # SymPy would spell out the factorial of a million, or the millionth power of a fraction.
         large = list(self._numbers.values())
         held = {
             part: part.func(*(a.xreplace(back) for a in part.args), evaluate=False)
-            for part in (e.atoms(sp.gamma, sp.loggamma, sp.polygamma, sp.Pow) if large else ())
-            if part.args[-1].has(*large) and part.args[-1].xreplace(back).is_Rational
+            for part in (e.atoms(*_SPELT_OUT) if large else ())
+            for size in [part.args[_SPELT_OUT[part.func]]]
+            if size.has(*large) and size.xreplace(back).is_Rational
         }
         return e.xreplace(back | held)
 

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache, reduce
 import sympy as sp
 from sympy import S
 
+from klic_lab.limits import spend
 from klic_lab.symbolic.signs import vanishes
 
 from .moment_rules import NoRule, Standard, Term
@@ -130,6 +131,7 @@ def product(left: Terms, right: Terms) -> Terms:
         return total((term, left[_ONE] * factor) for term, factor in right.items())
     if len(left) * len(right) > _MOST_PRODUCTS:
         raise NoRule
+    spend(30 * len(left) * len(right))
     return total((_times(a, b), c * d) for a, c in left.items() for b, d in right.items())
 
 

@@ -9,10 +9,12 @@ import numpy as np
 import sympy as sp
 from sympy.core.symbol import Str
 
+from klic_lab.limits import open_ended, spend
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.layout import Named
 from klic_lab.symbolic.pieces import denominators, smooth_switches
+from klic_lab.symbolic.symbols import count_parts
 
 from .quadrature import integrate, narrow_peaks, zeros
 from .series import add_up, add_up_carefully
@@ -77,10 +79,15 @@ class Root(_Evaluates, Named):
         return not self.free_symbols
 
 
+def _evaluating() -> Any:
+    return open_ended("Evaluating", "The formula has too many integrals within integrals.")
+
+
 def has_closed_form(e: sp.Basic) -> bool:
     return not e.has(sp.Integral, sp.Sum, Root)
 
 
+@_evaluating()
 def value_of(e: sp.Expr, point: Mapping[sp.Symbol, float]) -> float:
     """The formula as a float, with 40 digits to spare for cancellation."""
     return float(_value(e, point))
@@ -88,6 +95,7 @@ def value_of(e: sp.Expr, point: Mapping[sp.Symbol, float]) -> float:
 
 def _value(e: sp.Expr, point: Mapping[sp.Symbol, float], careful: bool = True) -> Any:
     """A float; or, for a sum that floats would spoil and when ``careful``, an mpmath number."""
+    spend(300 + 20 * count_parts(e))
     if isinstance(e, Root):
         index, routine, *values = e.args[1:]
         return float(routine.function(*(value_of(v, point) for v in values))[int(index)])
@@ -101,6 +109,7 @@ def _value(e: sp.Expr, point: Mapping[sp.Symbol, float], careful: bool = True) -
 
 
 @lru_cache(maxsize=512)
+@_evaluating()
 def _constant(e: sp.Expr) -> Any:
     return _value(e, {})
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import spend
 
 from .layout import LogDensity, Outline, Reach, lay_out
 from .panels import NODES, Panels, Table
@@ -139,6 +140,7 @@ class Rule:
             size = size + self._by_row(tails.row, np.where(errors < np.inf, np.abs(remainders), 0))
         slack, count = _TOLERANCE, 0
         for _ in range(_MOST_ROUNDS):
+            spend(100, 40 * nodes.x.size * len(floor))
             terms = function(nodes.x, nodes.row) * nodes.weights
             terms[np.isnan(terms) & (nodes.weights < _NEGLIGIBLE)] = 0
             sizes = np.abs(terms).sum(-1)

@@ -10,7 +10,7 @@ from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.families.distribution import as_truth
 from klic_lab.families.family import Family
 from klic_lab.families.joint import JointFamily
-from klic_lab.progress import shows_progress
+from klic_lab.limits import deriving
 from klic_lab.symbolic.symbols import by_name, expression
 from klic_lab.symbolic.typeset import Steps, Summarised
 
@@ -22,7 +22,7 @@ from .steps import steps_of, summary_of
 from .values import Values, evaluate
 
 
-@shows_progress("Deriving")
+@deriving()
 def derive(family: Family, truth: Any, fixed: bool = False, *, censor: Any = None) -> "Derivation":
     """What ``family`` estimates when the data come from ``truth``, and how precisely, exactly.
 
@@ -74,10 +74,12 @@ class Derivation(Formulas, Summarised):
     """
 
     @cached_property
+    @deriving()
     def steps(self) -> Steps:
         """The derivation, line by line."""
         return steps_of(self)
 
+    @deriving()
     def subs(self, values: Mapping[Any, Any]) -> "Derivation":
         """The derivation with values in place of symbols, which may be given by name."""
         return Derivation(Pair(*self._pair.at(self._read(values))))

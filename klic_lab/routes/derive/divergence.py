@@ -8,12 +8,11 @@ from klic_lab.errors import KlicError, listing, needing
 from klic_lab.expectation.exact.stand_ins import ranges_in
 from klic_lab.families.distribution import Regression, as_distribution, as_regression, as_truth
 from klic_lab.families.joint import JointLaw
-from klic_lab.progress import shows_progress
+from klic_lab.limits import deriving
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.signs import sign_of
 
 
-@shows_progress("Deriving")
 def kl_divergence(truth: Any, model: Any) -> Any:
     """KL(g‖f) = E_g log(g/f), in nats.
 
@@ -57,6 +56,7 @@ def kl_divergence(truth: Any, model: Any) -> Any:
     return _exact(whole, {None: model})
 
 
+@deriving()
 def _exact(truth: Regression, laws: dict[Any, Any]) -> sp.Expr:
     """Given the model's law for each variable by name; any other name is the response's."""
     expectations = truth.expectations(

@@ -11,7 +11,7 @@ from klic_lab.arguments import real_array
 from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.families.family import Family
 from klic_lab.families.joint import JointFamily
-from klic_lab.progress import shows_progress
+from klic_lab.limits import deriving
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.signs import ranged
@@ -29,7 +29,7 @@ _ROWS = 201  # odd, so that a median is unique
 _IN_NUMPY: dict[type, Any] = {sp.Sum: np.sum, Minimum: np.min, Maximum: np.max, Median: np.median}
 
 
-@shows_progress("Deriving")
+@deriving()
 def mle(family: Family, regressors: Iterable[Any] | None = None) -> "Estimator":
     """The maximum likelihood estimator of ``family``, from a sample x[i] for i = 1, …, n.
 
@@ -103,6 +103,7 @@ class Estimator(Summarised):
         )
 
     @cached_property
+    @deriving()
     def steps(self) -> Steps:
         """The derivation, line by line."""
         likelihood, family = self._likelihood, self.family

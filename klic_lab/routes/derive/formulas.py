@@ -9,6 +9,7 @@ from sympy import ImmutableMatrix as Matrix
 
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.unevaluated import has_closed_form
+from klic_lab.limits import deriving
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.signs import sign_of
@@ -57,6 +58,7 @@ class Formulas:
         return self.regular and bool(self.family.names) and not is_shown
 
     @cached_property
+    @deriving()
     def params(self) -> Series:
         """The pseudo-true parameter. A name such as ``shape_g`` is a root of `equations`."""
         if self._limit:
@@ -66,6 +68,7 @@ class Formulas:
         return Series({name: values[name] for name in self.family.names}, dtype=object)
 
     @cached_property
+    @deriving()
     def equations(self) -> tuple[sp.Eq, ...]:
         """The equations that define the parameters which have no closed form."""
         if self._limit:
@@ -112,6 +115,7 @@ class Formulas:
         return self._matrix("empirical_sandwich")
 
     @cached_property
+    @deriving()
     def eigenvalues(self) -> Matrix:
         """The eigenvalues of I⁻¹J, largest first, as a column."""
         if self._limit:
@@ -119,11 +123,13 @@ class Formulas:
         return Matrix([self._shown(value) for value in self._information.eigenvalues])
 
     @cached_property
+    @deriving()
     def penalty(self) -> sp.Expr:
         """The trace of I⁻¹J."""
         return self._limit.penalty if self._limit else self._shown(self._information.penalty)
 
     @cached_property
+    @deriving()
     def kl(self) -> sp.Expr:
         """The divergence from the truth to the closest member of the family."""
         if self._limit:
@@ -137,6 +143,7 @@ class Formulas:
         return self._shown(tidy(pair.mean(log_ratio)))
 
     @cached_property
+    @deriving()
     def conditions(self) -> tuple[sp.Rel, ...]:
         """What the formulas need beyond the ranges of the truth's parameters: finite moments,
         a model that covers the truth, and a solution within the model's ranges."""
@@ -176,6 +183,7 @@ class Formulas:
             )
         return Information(self._pair, self._solution)
 
+    @deriving()
     def _matrix(self, name: str) -> Matrix:
         if not self._limit:
             return self._shown(getattr(self._information, name))

@@ -10,6 +10,7 @@ from sympy import ImmutableMatrix as Matrix
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.expectations import symmetric
 from klic_lab.expectation.exact.unevaluated import Root, Routine, has_closed_form
+from klic_lab.limits import spend
 from klic_lab.symbolic.layout import length
 from klic_lab.symbolic.signs import sign_of, vanishes
 from klic_lab.symbolic.tidy import is_infinite, tidy
@@ -42,6 +43,7 @@ def inverse(I: Matrix) -> Matrix:
         marks = {e: sp.Dummy() for e in part if not e.is_Rational}
         plain = part.applyfunc(lambda e, marks=marks: marks.get(e, e))
         back = {mark: e for e, mark in marks.items()}
+        spend(8 * len(block) ** 5 + (len(marks) > len(block)) * 5 * 4 ** len(block))
         determinant = written(plain.det("berkowitz").xreplace(back))
         if vanishes(determinant):
             raise KlicError("irregular", "I is singular, so the sandwich does not exist.")

@@ -14,6 +14,7 @@ from klic_lab.families.distribution import Distribution, Regression, as_regressi
 from klic_lab.families.family import Family
 from klic_lab.families.joint import JointFamily, JointLaw
 from klic_lab.families.mixture import components_of
+from klic_lab.limits import spend
 from klic_lab.symbolic.calculus import derivative
 from klic_lab.symbolic.inequalities import plain_margin
 from klic_lab.symbolic.pieces import pieces
@@ -49,6 +50,10 @@ class Pair:
 
     def __init__(self, family: Family, truth: Truth, censor: sp.Expr | None = None) -> None:
         regression = as_regression(truth)
+        # Each score is averaged over each law, and again as each parameter is eliminated.
+        every_law = (regression.response, *regression.design.values())
+        count = sum(len(components_of(law)) for law in every_law)
+        spend(count * (3000 + 300 * len(family.symbols) ** 3), ahead=True)
         self.truth, self.fixed, self.censor = truth, regression.fixed, censor
         if (own := getattr(truth, "values", None)) and not family.origin:
             family = family.defined_at({s: own[s.name] for s in family.symbols if s.name in own})

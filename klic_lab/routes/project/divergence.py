@@ -17,10 +17,12 @@ from klic_lab.families.distribution import (
     Regression,
 )
 from klic_lab.families.mixture import components_of
+from klic_lab.limits import open_ended
 
-from .joint import Joint, parameters_of
+from .joint import SIMPLER, Joint, parameters_of
 
 
+@open_ended("Finding the divergence", SIMPLER)
 def numerical_divergence(truth: Distribution | Regression, model: Distribution) -> float:
     """KL(g‖f) by quadrature, averaged over any regressors of the truth."""
     joint = Joint(truth, parameters_of(model))

@@ -11,11 +11,13 @@ import sympy as sp
 
 from klic_lab.contract.information import Information
 from klic_lab.families.member import Member
+from klic_lab.limits import spend
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.links import from_range
 from klic_lab.solver.model import Model
 from klic_lab.solver.newton import Outcome
 from klic_lab.symbolic.compiling import LogAddExp, ready_for_cse
+from klic_lab.symbolic.symbols import count_parts
 
 from .accuracy import discrepancy
 from .expected_loglik import ExpectedLoglik
@@ -35,7 +37,7 @@ def has_high_precision(expected: ExpectedLoglik) -> bool:
     """Whether the pair is smooth and small enough for this method."""
     model, family = expected.model, expected.model.family
     smooth = model.has_hessian and (family.regular or not family.discrete)
-    return bool(smooth and expected.k and not expected.joint.design and _parts(model))
+    return bool(smooth and expected.k and not expected.joint.design)
 
 
 def is_nearly_singular(expected: ExpectedLoglik, peak: Estimates) -> bool:
@@ -48,8 +50,7 @@ def is_nearly_singular(expected: ExpectedLoglik, peak: Estimates) -> bool:
     room = min(abs(centre - float(end)) for end in family.support) if family.regular else np.inf
     if not np.abs(y - centre) @ expected.weights < _NARROW * room < np.inf:
         return False
-    means = has_high_precision(expected) and Precise(expected.model, joint).means(peak.theta[0])
-    if not means:
+    if not (means := Precise(expected.model, joint).means(peak.theta[0])):
         return False
     I = means.I.astype(float)
     unit = np.abs(I.diagonal()) ** -0.5
@@ -140,8 +141,11 @@ class Precise:
 
     @mpmath.workdps(_DIGITS)
     def means(self, theta: np.ndarray) -> _Means | None:
-        """None where the model rules out a node."""
-        (y, weights, _), parts = self._nodes, _parts(self.model)
+        """None where the model rules out a node, or a derivative has no formula."""
+        if not (parts := _parts(self.model)):
+            return None
+        y, weights, _ = self._nodes
+        spend(len(y) * len(theta) * count_parts(self.model.log_likelihood))
         slots = _many_digits([*theta, *self._constants])
         try:
             lines = np.array([parts(node, *slots) for node in y])

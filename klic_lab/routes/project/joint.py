@@ -21,6 +21,7 @@ from klic_lab.expectation.numeric.rule import Rule
 from klic_lab.families.distribution import Distribution, Regression
 from klic_lab.families.member import Member
 from klic_lab.families.mixture import components_of
+from klic_lab.limits import spend
 
 from .breakpoints import fixed_breakpoints
 
@@ -35,6 +36,7 @@ _LAST_ORDER = 100
 _AGREEMENT = 2e-9
 _FIRST_ROWS = 400
 _LEAST_WEIGHT = 1e-20
+SIMPLER = "Use fewer parameters or components, or a less extreme truth; or simulate."
 
 
 class Joint:
@@ -53,6 +55,8 @@ class Joint:
         self._design_reach = _DESIGN_REACH._replace(second=second)
         regression = truth if isinstance(truth, Regression) else Regression(truth, {})
         self.truth, self.response = truth, regression.response
+        # Each component of a mixture has its own nodes, and every density is needed at them all.
+        spend(100 * len(components_of(self.response)) ** 2, ahead=True)
         self.design = {symbol.name: law for symbol, law in regression.design.items()}
         self.continuous = sum(not law.discrete for law in self.design.values())
         self.fixed, self.rows_used, self.used_gauss = regression.fixed, 0, False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 from typing import Any
 
@@ -13,7 +13,7 @@ from klic_lab.contract.information import Information
 from klic_lab.errors import KlicError, listing
 from klic_lab.families.distribution import as_truth
 from klic_lab.families.family import Family
-from klic_lab.progress import shows_progress
+from klic_lab.limits import open_ended
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.model import model_of
 from klic_lab.solver.support import widest_support
@@ -28,15 +28,16 @@ from .high_precision import (
     running_off,
     turns_back,
 )
-from .joint import Joint
+from .joint import SIMPLER, Joint
 from .moving_ends import at_moving_ends, filling_the_support, has_remote_ends
 from .peak import at_limit, highest_peak, is_regular, moved_to, no_pseudo_true, peaks_on_nodes
 from .projection import Projection
 
+Attempt = tuple[Projection | KlicError, float]  # an answer, and an estimate of its error
 _GOOD, _ENOUGH = 1e-9, 1e-8  # errors at which to look no further, and above which to refuse
 
 
-@shows_progress("Finding the closest member")
+@open_ended("Finding the closest member", SIMPLER)
 def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
     """The member of ``family`` closest to ``truth`` in KL divergence, by quadrature or summation.
 
@@ -54,7 +55,8 @@ def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
         KlicError: With cause ``support`` if the truth takes values that the model rules out,
             ``no_pseudo_true`` if every member is infinitely far from it, and ``not_unique`` if
             several are equally close. Every result is found twice, on different nodes; the cause
-            is ``no_convergence`` if the two do not share eight digits.
+            is ``no_convergence`` if the two do not share eight digits, and ``too_large`` if they
+            need too much work.
 
     Examples:
         >>> import klic_lab as kl
@@ -79,33 +81,43 @@ def project(family: Family, truth: Any, fixed: bool = False) -> Projection:
 
 def _attempts(
     expected: ExpectedLoglik, candidates: list[Estimates], joints: list[Joint]
-) -> Iterator[tuple[Projection | KlicError, float]]:
-    """Answers, each with an estimate of its error: in floats, and then in many digits."""
-    peak, precise = candidates[0], has_high_precision(expected)
-    start = peak.finite_params[0]
-    singular = is_nearly_singular(expected, peak)
-    if singular or (precise and has_remote_ends(expected, peak)):
-        yield from in_high_precision(expected.model, joints, start)
-        precise = False
-    if singular:
-        return
-    found, error = _twice_in_floats(expected, candidates, joints[1])
-    if isinstance(found, Projection) and found.status == "boundary":
-        if not (precise and turns_back(joints, peak)):
-            yield found, error
-            return
+) -> Iterator[Attempt]:
+    """Answers, the likeliest to be good first. Each is worked out only if it is asked for."""
+    peak = candidates[0]
+    in_many_digits = partial(in_high_precision, expected.model, joints)
+    in_floats = partial(_twice_in_floats, expected, candidates, joints[1])
+    if not has_high_precision(expected):
+        yield in_floats()
+    elif is_nearly_singular(expected, peak):
+        yield from in_many_digits(peak.finite_params[0])
+    elif has_remote_ends(expected, peak):
+        yield from in_many_digits(peak.finite_params[0])
+        yield in_floats()
     else:
-        yield found, error
-        start = found.params.to_numpy() if isinstance(found, Projection) else start
-    if precise:
-        yield from in_high_precision(expected.model, joints, start)
-        if not peak.escape.any() and (limit := running_off(joints[0], peak)):
-            yield from _attempts(expected, [limit], joints)
+        yield from _refined(in_floats(), expected, peak, joints)
+
+
+def _refined(
+    first: Attempt, expected: ExpectedLoglik, peak: Estimates, joints: list[Joint]
+) -> Iterator[Attempt]:
+    """The answer in floats, and then what many digits make of it."""
+    found, start = first[0], peak.finite_params[0]
+    if isinstance(found, KlicError):
+        yield first
+    elif found.status != "boundary":
+        yield first
+        start = found.params.to_numpy()
+    elif not turns_back(joints, peak):  # so that the boundary is no mere effect of rounding
+        yield first
+        return
+    yield from in_high_precision(expected.model, joints, start)
+    if not peak.escape.any() and (limit := running_off(joints[0], peak)):
+        yield from _attempts(expected, [limit], joints)
 
 
 def _twice_in_floats(
     expected: ExpectedLoglik, candidates: list[Estimates], second: Joint
-) -> tuple[Projection | KlicError, float]:
+) -> Attempt:
     """The answer and its error, or a failure that more digits might overcome."""
     peak, found = candidates[0], None
     try:
