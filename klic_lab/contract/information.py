@@ -101,8 +101,11 @@ class Information:
 
     def covariances(self, directions: np.ndarray) -> np.ndarray:
         """Likewise for each of many rows by itself: its covariance with every coordinate."""
-        versions = np.array([directions @ J for J in self._versions])
-        return versions[np.vecdot(versions, directions).argmax(0), np.arange(len(directions))]
+        largest, *others = (directions @ J for J in self._versions)
+        for other in others:
+            more = np.vecdot(other, directions) > np.vecdot(largest, directions)
+            largest[more] = other[more]
+        return largest
 
     @lazy
     def to_parameters(self) -> np.ndarray:

@@ -52,6 +52,14 @@ class Whitened(NamedTuple):
     def at(self, rows: slice) -> np.ndarray:
         return self.root.mT @ self.values[..., rows]
 
+    def squared_lengths(self) -> np.ndarray:
+        *stack, k, n = self.values.shape
+        squares = np.empty((*stack, n))
+        for rows in spans(n, k):
+            Z = self.at(rows)
+            squares[..., rows] = np.einsum("...in,...in->...n", Z, Z)
+        return squares
+
 
 class Moves(NamedTuple):
     """What leaving out each unit does. Units are in the places of `Dependence.sums`.

@@ -17,7 +17,7 @@ from klic_lab.theory.criteria import tic
 from .dependence import Dependence
 from .fitted import Fitted
 from .information import inverse_root
-from .jackknife import gram, spans
+from .jackknife import Whitened, gram
 
 _ENOUGH = 0.6  # the share at which a coefficient counts as seen
 MOST_UNSEEN = 0.45
@@ -42,9 +42,8 @@ def unseen_parameters(
     if not p:
         return 0.0
     known = mean_square is not None and (weights == 1).all()
-    root = inverse_root(rows * mean_square if known else gram(X, weights)).mT
-    parts = (root @ X[..., some] for some in spans(rows, p))
-    leverages = np.concatenate([np.einsum("...in,...in->...n", Z, Z) for Z in parts], -1)
+    root = inverse_root(rows * mean_square if known else gram(X, weights))
+    leverages = Whitened(X, root).squared_lengths()
     return sum(_unseen(X, root, leverages, way, has_scale) for way in dependence.ways)
 
 
@@ -54,7 +53,7 @@ def _unseen(
     p, weights, units = X.shape[-2], dependence.frequencies, dependence.units
     if dependence.sums(leverages).max() < 1 - _ENOUGH:
         return 0.0
-    Q = root @ X * np.sqrt(weights)
+    Q = root.mT @ X * np.sqrt(weights)
     shares = np.linalg.eigvalsh(np.eye(p) - _times_leverage(Q, leverages, dependence) @ Q.mT)
     shares *= units / max(units - 1, 1)
     if has_scale:

@@ -183,6 +183,10 @@ def test_verdicts_hold_for_any_sample_in_any_units(seed, power, n):
         (kl.Poisson, "v + C(level)", kl.NegativeBinomial, False),
         (kl.Exponential, "I(u * (level == 7)) + C(level)", kl.Gamma, False),
         (kl.LogNormal, "C(level)", kl.Gamma, False),
+        # The predictor is another function of the member's, or must grow with the shape.
+        (RATE, "u + C(level)", kl.Weibull, True),
+        (RATE, "v + C(level)", kl.Weibull, False),
+        (kl.Exponential, "u + C(level)", kl.Lomax, True),
     ],
 )
 def test_nesting_in_a_design_with_more_columns_than_a_few_rows_can_fix(small, terms, large, nested):

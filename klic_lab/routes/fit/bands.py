@@ -17,6 +17,7 @@ import pandas as pd
 from klic_lab.arguments import real_array
 from klic_lab.contract.density import Modelled
 from klic_lab.contract.fitted import Errors
+from klic_lab.contract.jackknife import Whitened
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.families.member import Member
@@ -25,8 +26,17 @@ from klic_lab.limits import batches
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.links import LINKS
 
-from .intervals import SHARES, STEP, Margins, moved, slope
-from .prediction import Beyond, Feature, feature, fitted_member, of_member, predictor, regressors
+from .intervals import STEP, Margins, moved, on_path, slope
+from .prediction import (
+    Beyond,
+    Feature,
+    feature,
+    fitted_member,
+    of_member,
+    predictor,
+    regressors,
+    symbols_in_mean,
+)
 
 
 @dataclass(eq=False)
@@ -59,7 +69,14 @@ class Band:
     @lazy
     def _spread(self) -> np.ndarray:
         """About how uncertain each row's predictor is."""
-        return np.linalg.norm(self._X @ self._axes[: self.estimates.rows.p], axis=1)
+        return Whitened(self._X.T, self._axes[: self.estimates.rows.p]).squared_lengths() ** 0.5
+
+    def lift(self, columns: list[int]) -> np.ndarray:
+        """For each of some columns of the user's design, how the solver's columns move with it."""
+        design = self.estimates.rows.design
+        if design and design.basis is not None:
+            return design.basis[columns]
+        return 1.0 * np.equal.outer(columns, np.arange(self.estimates.rows.p))
 
     def shifted(self, columns: list[int], change: np.ndarray) -> "Band":
         """With a change, as columns by rows, added to some columns of the user's design."""
@@ -71,6 +88,11 @@ class Band:
         # A row of zeros has no spread until it is shifted.
         band._X, band._spread = X.T, self._spread + self._spread.mean()
         return band
+
+    def rate(self) -> "Rate":
+        rate = Rate(self.fit, self.estimates, self.seen, self.what, self.errors)
+        rate._X, rate._spread = self._X, self._spread + self._spread.mean()
+        return rate
 
     @lazy
     @np.errstate(all="ignore")
@@ -91,22 +113,30 @@ class Band:
     def _member(self) -> Member:
         return fitted_member(self.estimates, [self.estimates.model.shared[j] for j in self._free])
 
-    def _parameters(self, step: np.ndarray, share: float) -> dict[str, np.ndarray]:
-        """What each symbol stands for in each row, after a share of a step."""
-        model, values = self.estimates.model, dict(self.seen.columns)
-        (shared, slopes), limits = self.estimates.shared_and_slopes[:, 0], self.fit.density.limits
-        for j in self._free:
-            ends, change = limits[:, self.estimates.rows.p + j], step[1 + j] * slopes[j]
+    @lazy
+    def _moving(self) -> list[int]:
+        """Those of them that may bear on the feature."""
+        if not isinstance(self.what, str):
+            return list(self._free)
+        names = symbols_in_mean(self._member) if self.what == "mean" else {self.what}
+        return [j for j in self._free if self.estimates.model.shared[j].name in names]
+
+    def _parameters(self, step: np.ndarray, share: float, nudge: Any = 0) -> dict[str, np.ndarray]:
+        """What each symbol stands for in each row, after a share of a step and a nudge to η."""
+        model, (shared, slopes) = self.estimates.model, self.estimates.shared_and_slopes[:, 0]
+        values = {model.shared[j].name: shared[j] for j in self._free} | dict(self.seen.columns)
+        for j in self._moving:
+            ends, change = self.fit.density.limits[:, self._X.shape[1] + j], step[1 + j] * slopes[j]
             values[model.shared[j].name] = moved(shared[j], change, ends, self.errors, share)
         if model.link:
-            eta = self._predictor + np.clip(share * step[0], *self._room)
+            eta = self._predictor + (share * step[0] + nudge).clip(*self._room)
             values[str(model.driven)] = LINKS[model.link].invert(eta)
         return values
 
-    def _feature(self, step: np.ndarray, share: float) -> np.ndarray:
+    def _feature(self, step: np.ndarray, share: float, nudge: Any = 0) -> np.ndarray:
         if self.what == "link" and self.estimates.model.link:
-            return self._predictor + share * step[0]
-        values = self._parameters(step, share)
+            return self._predictor + (share * step[0] + nudge)
+        values = self._parameters(step, share, nudge)
         return of_member(self._member, self.what, values) + np.zeros(len(self._X))
 
     def _tail(self, count: np.ndarray, step: np.ndarray, share: float) -> np.ndarray:
@@ -130,23 +160,30 @@ class Band:
         return feature(self.estimates, self.seen, self.what, self._X.T)
 
     @property
+    def is_on_boundary(self) -> bool:
+        """Whether the feature is a parameter that is at an end of its range."""
+        stopped = self.fit.information("model").on_boundary[self.estimates.rows.p :]
+        return self.what in [self.estimates.model.shared[j].name for j in np.flatnonzero(stopped)]
+
+    @property
     def _is_staircase(self) -> bool:
         return self.estimates.model.family.discrete and isinstance(self.what, Real)
 
+    @lazy
     @np.errstate(all="ignore")
     def _slopes(self) -> np.ndarray:
         """In the predictor and then each other coordinate, by rows."""
         counts, sizes = self.estimate[: len(self._X)], self._differences()
         function = partial(self._tail, counts) if self._is_staircase else self._feature
         slopes = np.zeros(sizes.shape)
-        for j in np.flatnonzero(sizes.any(1)):
+        for j in [0] * bool(sizes[0].any()) + [1 + j for j in self._moving]:
             step = sizes * (np.arange(len(sizes)) == j)[:, None]
             slopes[j] = np.where(sizes[j] > 0, slope(partial(function, step), sizes[j]), 0)
         return slopes
 
     def total_gradient(self, weights: np.ndarray) -> np.ndarray:
         """Of a weighted sum of the rows' features, in the working coordinates."""
-        slopes = self._slopes() * weights
+        slopes = self._slopes * weights
         return np.append(slopes[0] @ self._X, slopes[1:].sum(1))
 
     def _steps(self, reach: np.ndarray) -> np.ndarray:
@@ -161,26 +198,50 @@ class Band:
     @np.errstate(all="ignore")
     def table(self, level: float) -> pd.DataFrame:
         """The estimate, standard error and interval in each row."""
-        model, estimate = self.estimates.model, pd.Series(self.estimate, self.seen.labels)
-        stopped = self.fit.information("model").on_boundary[self._X.shape[1] :]
-        if self.what in [s.name for s, there in zip(model.shared, stopped, strict=True) if there]:
-            return estimate.to_frame("estimate").assign(se=np.nan, lower=np.nan, upper=np.nan)
+        estimate, labels = self.estimate, self.seen.labels
+        if self.is_on_boundary:
+            table = pd.DataFrame({"estimate": estimate}, labels)
+            return table.assign(se=np.nan, lower=np.nan, upper=np.nan)
 
-        slopes = self._slopes()
+        slopes = self._slopes.copy()
         # A feature of the predictor alone takes its path, even where rounding hides the slope.
         alone = ~slopes[1:].any(0) & np.isfinite(slopes[0])
         scale = np.where(alone, abs(slopes[0]), 1)
-        slopes[0, alone] = np.copysign(1, slopes[0, alone])
-        gradients = np.hstack([self._X * slopes[0, :, None], slopes[1:].T])
+        slopes[0] = np.where(alone, np.copysign(1, slopes[0]), slopes[0])
+        gradients = np.vstack([self._X.T * slopes[0], slopes[1:]]).T
         margins = Margins.of(self.fit, gradients, level, self.errors)
-        steps, shares = self._steps(margins.reach) * (slopes != 0), [1.0] if alone.all() else SHARES
-        below, above = (
-            [self._feature(steps, side * share) + 0 * estimate for share in shares]
-            for side in (-1, 1)
-        )
-        table = margins.table(estimate, below, above)
-        table["se"] = np.nan if self._is_staircase else table["se"] * scale + 0 * estimate
+        steps = self._steps(margins.reach) * (slopes != 0)
+
+        def along(share: float) -> np.ndarray:
+            return self._feature(steps, share) + 0 * estimate
+
+        rise = np.nan if self._is_staircase else (steps * self._slopes).sum(0)
+        below, above = [[along(-1)], [along(1)]] if alone.all() else on_path(along, estimate, rise)
+        table = margins.table(estimate, labels, below, above)
+        table["se"] = margins.se * (np.nan if self._is_staircase else scale) + 0 * estimate
         return table
+
+
+class Rate(Band):
+    """The derivative of the feature in each row's predictor."""
+
+    @lazy
+    def _nudge(self) -> np.ndarray:
+        """A power of 2, so that adding it to the predictor loses no digits."""
+        least = 4096 * np.spacing(abs(self._predictor))
+        return 2 ** np.round(np.log2(np.maximum(self._differences()[0] / 30, least)))
+
+    def _feature(self, step: np.ndarray, share: float, nudge: Any = 0) -> np.ndarray:
+        above, below = (
+            Band._feature(self, step, share, nudge + side * self._nudge) for side in (1, -1)
+        )
+        return (above - below) / (2 * self._nudge)
+
+    @lazy
+    @np.errstate(all="ignore")
+    def estimate(self) -> np.ndarray:
+        _ = feature(self.estimates, self.seen, self.what, self._X.T)  # which may refuse
+        return self._feature(np.zeros((1 + len(self.estimates.model.shared), 1)), 0)
 
 
 def survival_table(

@@ -109,10 +109,10 @@ class FitDensity:
         assert rows.design
         X, units = rows.design.columns[0], rows.design.gram[0].diagonal()[:, None] ** -0.5
         axes, sizes, _ = np.linalg.svd(units * X[:, index], full_matrices=False)
-        rank = max(np.count_nonzero(sizes > 1e-10 * sizes[0]), 1)
+        rank = max(int((sizes > 1e-10 * sizes[0]).sum()), 1)
         design = in_basis((units * axes[:, :rank]).T @ X, None)
         rows = replace(rows, design=design, offset=_predictor(rows, theta)[None])
-        theta = np.append(np.zeros(int(rank)), theta[self._p :])
+        theta = np.append(np.zeros(rank), theta[self._p :])
         peaks = self._at(theta).peaks
         fitted = Estimates(fitted.model, rows, Likelihood(fitted.model, rows), peaks)
         return replace(self, estimates=fitted, rows=rows)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +16,24 @@ from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.limits import Cost, batches
 from klic_lab.progress import shows_progress
 
-from .bands import Band, rows_at
-from .intervals import SHARES, Margins
+from .bands import Band, Rate, rows_at
+from .intervals import Margins, on_path
 
 _STEP = 1e-6  # of a variable's standard deviation
+
+
+class Effect(NamedTuple):
+    """How the prediction moves with a variable.
+
+    Attributes:
+        by_row: In each fitted row.
+        gradient: Of their mean, in the working coordinates.
+        along: For a step in those coordinates, ``by_row`` as a function of the share taken of it.
+    """
+
+    by_row: np.ndarray
+    gradient: np.ndarray
+    along: Callable[[np.ndarray], Callable[[float], np.ndarray]]
 
 
 @shows_progress("Finding the marginal effects")
@@ -36,39 +52,58 @@ def marginal_effects(
     for name in names:
         if name not in frame:
             raise unknown_name("variable", name, frame.columns)
-    counts = {name: frame[name].nunique() if _is_factor(seen, frame[name]) else 1 for name in names}
+    levels = {
+        name: frame[name].drop_duplicates().sort_values()
+        for name in names
+        if _is_factor(seen, frame[name])
+    }
+    counts = {name: len(levels[name]) if name in levels else 1 for name in names}
     effects, widest = sum(counts.values()), max(counts, key=counts.__getitem__)
     (effects * Cost(numbers=10 * len(frame) * (len(seen.names) + 200), calls=2000)).check(
         f"Finding {effects:,} effects on {len(frame):,} rows, most of them of {widest!r},",
         "Name the variables that you want.",
     )
 
-    fitted, rows = band(rows_at(seen, used)), {}
-    for name in names:
-        if _is_factor(seen, frame[name]):
-            levels = frame[name].drop_duplicates().sort_values()
-            first, *labels = (f"{v:g}" if isinstance(v, float) else str(v) for v in levels)
-            bands = _set_to(fitted, seen, frame, levels, len(levels))
-            before = next(bands)
-            for label, after in zip(labels, bands, strict=True):
-                effect = _effect(fit, seen, before, after, 1.0, level, errors)
-                rows[f"{name}: {label} − {first}"] = effect
-            continue
-        # A slope is the same over a longer step, and a jump is not.
-        near, far = _either_side(frame[name], _STEP), _either_side(frame[name], 4 * _STEP)
-        bands = _set_to(fitted, seen, frame, pd.Series(np.ravel([near, far]), name=name), 4)
-        rows[name] = _effect(fit, seen, next(bands), next(bands), near[1] - near[0], level, errors)
-        below, above = (band.estimate for band in bands)
-        slopes = (above - below) / (far[1] - far[0])
-        check = np.average(slopes, weights=seen.shares[used])
-        estimate, se = rows[name].iloc[0][["estimate", "se"]]
-        if abs(check - estimate) > 1e-4 * np.fmax(abs(estimate), se):
+    fitted, shares = band(seen if used.all() else rows_at(seen, used)), seen.shares[used] / seen.n
+    if fitted.is_on_boundary:
+        raise KlicError(
+            "irregular", f"{fitted.what} is at an end of its range, and no variable moves it."
+        )
+    rate, over_longer_steps = fitted.rate(), {}
+
+    def each() -> Iterator[tuple[str, Effect]]:
+        for name in counts:
+            columns, rebuilt = _terms_of(name, seen, frame)
+            if name in levels:
+                first, *labels = (f"{v:g}" if isinstance(v, float) else v for v in levels[name])
+                old, settings = np.asarray(fitted.seen.X).T[columns], levels[name].array
+                bands = (fitted.shifted(columns, X - old) for X in rebuilt(settings, len(settings)))
+                before = next(bands)
+                for label, after in zip(labels, bands, strict=True):
+                    yield f"{name}: {label} − {first}", _change(before, after, shares)
+                continue
+            x = _either_side(frame[name])
+            X, lift = list(rebuilt(x.ravel(), 4)), fitted.lift(columns)
+            near, far = ((X[j + 1] - X[j]) / (x[j + 1] - x[j]) for j in (0, 2))
+            over_longer_steps[name] = shares @ _slope(rate, lift, far, shares).by_row
+            yield name, _slope(rate, lift, near, shares)
+
+    tables, stream = [], each()
+    for first, stop in batches(effects, len(frame) * len(seen.names)):
+        if some := dict(islice(stream, stop - first)):
+            tables.append(_averaged(fit, seen, some, level, errors))
+    table = pd.concat(tables)
+    # A slope is the same over a longer step, and a jump is not.
+    for name, (estimate, se, _, _) in zip(table.index, table.to_numpy(), strict=True):
+        if abs(over_longer_steps.get(name, estimate) - estimate) > 1e-4 * np.fmax(
+            abs(estimate), se
+        ):
             raise KlicError(
                 "irregular",
                 f"At some rows the prediction jumps or turns sharply in {name!r}, so it has no "
                 "slope to average. Compare predict() at two values of it.",
             )
-    return pd.concat(rows).droplevel(1)
+    return table
 
 
 def _variables(seen: Observations, used: np.ndarray) -> pd.DataFrame:
@@ -86,84 +121,117 @@ def _variables(seen: Observations, used: np.ndarray) -> pd.DataFrame:
 
 def _is_factor(seen: Observations, values: pd.Series) -> bool:
     """Whether the variable moves between levels: as a category, or as a 0 or a 1."""
-    if values.dtype.kind != "f" or values.isin([0, 1]).all():
+    if values.dtype.kind != "f" or ((x := values.to_numpy()) * x == x).all():
         return True
     factors = seen.recipe.transform_state["expressions"].values() if seen.recipe else ()
     return any(one.levels is not None and values.name in one.variables for one in factors)
 
 
-def _either_side(values: pd.Series, step: float) -> tuple[np.ndarray, np.ndarray]:
-    """For a central difference that stays inside the data's range, where every term is defined."""
-    x = values.to_numpy()
-    below, above = (np.clip(x + side * step * x.std(), x.min(), x.max()) for side in (-1, 1))
-    if not (above > below).all():
-        raise KlicError("constant", f"{values.name!r} varies too little to have a slope.")
-    return below, above
+def _either_side(values: pd.Series) -> np.ndarray:
+    """Below and above each value, by a short step and then by a longer one.
 
-
-def _set_to(
-    fitted: Band, seen: Observations, frame: pd.DataFrame, values: pd.Series, settings: int
-) -> Iterator[Band]:
-    """The predictions at each setting of a variable, which is one value or one for each row.
-
-    Only the terms that the variable enters are built again, and for many settings at once.
+    They stay inside the data's range, where every term is defined.
     """
-    name, each, recipe = str(values.name), len(values) // settings, seen.recipe
-    if recipe:
-        factors = recipe.transform_state["expressions"]
-        uses = {
-            term: {v for f in term.factors if f.expr in factors for v in factors[f.expr].variables}
-            for term in recipe.terms
-        }
-        terms = [term for term in uses if name in uses[term]]
-        columns = [j for term in terms for j in recipe.term_indices[term]]
-        recipe, others = recipe.subset(terms, ordering="none"), {v for t in terms for v in uses[t]}
-    else:
-        columns, others = [list(seen.names).index(name)], set()
-    # Without other variables in those terms, one value needs one row.
+    x = values.to_numpy(float)
+    ends = (x + _STEP * x.std() * np.array([[-1], [1], [-4], [4]])).clip(x.min(), x.max())
+    if not (ends[1] > ends[0]).all():
+        raise KlicError("constant", f"{values.name!r} varies too little to have a slope.")
+    return ends
+
+
+def _terms_of(
+    name: str, seen: Observations, frame: pd.DataFrame
+) -> tuple[list[int], Callable[[Any, int], Iterator[np.ndarray]]]:
+    """The columns that a variable enters, and what builds them at so many settings of it.
+
+    A setting is one value, or one for each row.
+    """
+
+    def as_it_is(values: Any, settings: int) -> Iterator[np.ndarray]:
+        return iter(np.asarray(values, float).reshape(settings, 1, -1))
+
+    if not (recipe := seen.recipe):
+        return [list(seen.names).index(name)], as_it_is
+    factors = recipe.transform_state["expressions"]
+    uses = {
+        term: {v for f in term.factors if f.expr in factors for v in factors[f.expr].variables}
+        for term in recipe.terms
+    }
+    terms = [term for term in uses if name in uses[term]]
+    columns = [j for term in terms for j in recipe.term_indices[term]]
+    if [[f.expr for f in term.factors] for term in terms] == [[name]] and not factors[name].levels:
+        return columns, as_it_is
+    recipe, others = recipe.subset(terms, ordering="none"), {v for t in terms for v in uses[t]}
     frame = frame[list(others - {name})]
-    rows = np.arange(each if frame.empty else len(frame))
-    old = np.asarray(fitted.seen.X).T[columns]
-    for first, stop in batches(settings, len(rows) * (1 + len(columns))):
-        table = frame.iloc[np.tile(rows, stop - first)].copy()
-        table[name] = values.array[first * each : stop * each].repeat(len(rows) // each)
-        new = evaluate(recipe, table).values if recipe else table.to_numpy(float).T
-        for part in np.split(new, stop - first, axis=1):
-            yield fitted.shifted(columns, part - old)
+
+    def rebuilt(values: Any, settings: int) -> Iterator[np.ndarray]:
+        # Without other variables in those terms, one value needs one row.
+        each = len(values) // settings
+        rows = np.arange(each if frame.empty else len(frame))
+        for first, stop in batches(settings, len(rows) * (1 + len(columns))):
+            table = frame.iloc[np.tile(rows, stop - first)].copy()
+            table[name] = values[first * each : stop * each].repeat(len(rows) // each)
+            yield from np.split(evaluate(recipe, table).values, stop - first, axis=1)
+
+    return columns, rebuilt
 
 
 @np.errstate(all="ignore")
-def _effect(
-    fit: Modelled,
-    seen: Observations,
-    before: Band,
-    after: Band,
-    distance: np.ndarray | float,
-    level: float,
-    errors: Errors,
+def _change(before: Band, after: Band, shares: np.ndarray) -> Effect:
+    def along(reach: np.ndarray) -> Callable[[float], np.ndarray]:
+        start, end = before.along(reach[None]), after.along(reach[None])
+        return lambda share: end(share) - start(share)
+
+    by_row = after.estimate - before.estimate
+    return Effect(by_row, after.total_gradient(shares) - before.total_gradient(shares), along)
+
+
+@np.errstate(all="ignore")
+def _slope(rate: Rate, lift: np.ndarray, slopes: np.ndarray, shares: np.ndarray) -> Effect:
+    """By the chain rule, from the slopes of some columns of the design, as columns by rows."""
+    p = lift.shape[1]
+
+    def of_predictor(theta: np.ndarray) -> np.ndarray:
+        return np.dot(lift @ theta[:p], slopes)
+
+    def along(reach: np.ndarray) -> Callable[[float], np.ndarray]:
+        rates, more = rate.along(reach[None]), of_predictor(reach)
+        return lambda share: rates(share) * (inner + share * more)
+
+    inner = of_predictor(rate.estimates.theta[0])
+    by_row, gradient = rate.estimate * inner, rate.total_gradient(shares * inner)
+    gradient[:p] += slopes @ (shares * rate.estimate) @ lift
+    return Effect(by_row, gradient, along)
+
+
+@np.errstate(all="ignore")
+def _averaged(
+    fit: Modelled, seen: Observations, effects: dict[str, Effect], level: float, errors: Errors
 ) -> pd.DataFrame:
-    """The mean over the rows of the change in prediction, with its error and interval."""
-    used, change = seen.frequencies > 0, after.estimate - before.estimate
-    shares = seen.shares[used] / seen.n / distance
-    estimate = shares @ change
-    gradient = after.total_gradient(shares) - before.total_gradient(shares)
-    margins = Margins.of(fit, gradient[None], level, errors)
+    """The effects' means over the rows, with their errors and intervals."""
+    used = seen.frequencies > 0
+    by_row, gradients, paths = map(np.array, zip(*effects.values(), strict=True))
+    estimates = by_row @ (shares := seen.shares[used] / seen.n)
+    margins = Margins.of(fit, gradients, level, errors)
     if errors != "model":
         # The rows are a sample too, so their own effects add to each one's influence on the mean.
-        root, own = fit.information("model").root, np.zeros(len(used))
-        own[used] = change / distance - estimate
+        root, own = fit.information("model").root, np.zeros((len(effects), len(used)))
+        own[:, used] = by_row - estimates[:, None]
         own *= 1 if seen.importance is None else seen.importance
-        influence = gradient @ root @ root.T @ fit.working_scores
+        influence = gradients @ root @ root.T @ fit.working_scores
         variance = fit.dependence.mean_square if errors == "jackknife" else fit.dependence.J
-        J = [variance(values[None]).item() for values in (influence, influence + own)]
-        if J[0] > 0:
-            widening = np.sqrt(J[1] / J[0])
-            margins = replace(margins, se=margins.se * widening, reach=margins.reach * widening)
+        J = np.array(
+            [[variance(one[None]).item() for one in part] for part in (influence, influence + own)]
+        )
+        widening = np.where(J[0] > 0, np.sqrt(J[1] / J[0]), 1)
+        margins = replace(
+            margins, se=margins.se * widening, reach=margins.reach * widening[:, None]
+        )
 
-    start, end = before.along(margins.reach), after.along(margins.reach)
+    steps = [path(reach) for path, reach in zip(paths, margins.reach, strict=True)]
 
-    def along(share: float) -> list[float]:
-        return [shares @ (end(share) - start(share))]
+    def along(share: float) -> np.ndarray:
+        return np.array([shares @ step(share) for step in steps])
 
-    below, above = ([along(side * share) for share in SHARES] for side in (-1, 1))
-    return margins.table(pd.Series([estimate]), below, above)
+    below, above = on_path(along, estimates, np.vecdot(gradients, margins.reach))
+    return margins.table(estimates, list(effects), below, above)

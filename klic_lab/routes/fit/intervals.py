@@ -24,8 +24,8 @@ from klic_lab.contract.fitted import Errors
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.symbolic.compiling import to_numpy
 
-SHARES = [(step / 8) ** 2 for step in range(1, 9)]
-"""Of a path. The points before its end matter only to a function that turns back."""
+_COLUMNS = pd.Index(["estimate", "se", "lower", "upper"])
+_SHARES = [(step / 8) ** 2 for step in range(1, 8)]  # of a path, short of its end
 STEP = 0.01
 """For differences: in model-based standard errors, or on a logarithmic scale if that is less."""
 
@@ -52,7 +52,7 @@ class Margins:
         """For gradients in the working coordinates, as rows."""
         upper, information = (1 + probability(level, "level")) / 2, fit.information(errors)
         missing = ~np.isfinite(gradients).all(1)
-        gradients = np.where(missing[:, None], 0, gradients)
+        gradients = np.where(missing[:, None], 0, gradients) if missing.any() else gradients
         whitened = gradients @ information.root
         covariances = information.covariances(whitened)
         variances, claimed = np.vecdot(covariances, whitened), np.vecdot(whitened, whitened)
@@ -61,14 +61,17 @@ class Margins:
         if errors == "jackknife":
             missing |= variances < fit.information().least_variance * claimed
             varies = ~missing & (claimed > 0)
-            df[varies] = fit.degrees_of_freedom(gradients[varies, None])
+            tested = gradients if varies.all() else gradients[varies]
+            df[varies] = fit.degrees_of_freedom(tested[:, None])
         se = np.where(missing, np.nan, np.sqrt(abs(variances) / fit.n))
-        sizes = np.where(se > 0, special.stdtrit(df, upper) / (fit.n * se), 0)
-        reach = sizes[:, None] * covariances @ information.root.T
+        places, distinct = pd.factorize(df, use_na_sentinel=False)
+        critical = special.stdtrit(distinct, upper)[places]
+        covariances *= np.where(se > 0, critical / (fit.n * se), 0)[:, None]
+        reach = covariances @ information.root.T
         return Margins(se, np.where(missing, np.nan, df), reach, errors)
 
     def table(
-        self, estimate: pd.Series, below: Iterable[Any], above: Iterable[Any]
+        self, estimate: Any, labels: Any, below: Iterable[Any], above: Iterable[Any]
     ) -> pd.DataFrame:
         """From the functions' values at some points on each half of their paths."""
         halves = np.array([[estimate, *below], [estimate, *above]], float)
@@ -76,11 +79,22 @@ class Margins:
         lower = np.fmin(halves[0].min(0), np.fmin.reduce(halves[1])) + 0 * self.se
         upper = np.fmax(halves[1].max(0), np.fmax.reduce(halves[0])) + 0 * self.se
         lower[np.isnan(halves[0]).any(0)] = upper[np.isnan(halves[1]).any(0)] = np.nan
-        se = np.broadcast_to(self.se, len(estimate))
-        table = pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper})
+        values = np.array(np.broadcast_arrays(halves[0, 0], self.se, lower, upper)).T
         # This prints in the table's corner, where brackets keep it from passing for a heading.
         note = "(errors: jackknife, t)" if self.errors == "jackknife" else None
-        return table.rename_axis(columns=note)
+        return pd.DataFrame(values, labels, _COLUMNS.rename(note), copy=False)
+
+
+def on_path(along: Callable[[float], Any], estimate: Any, rise: Any) -> list[list[Any]]:
+    """Some functions' values on each half of a path, along which their tangents ``rise`` so much.
+
+    The points before its ends matter only to a function that turns back. One that ends near its
+    tangent both ways is taken not to.
+    """
+    ends = {side: along(side) for side in (-1, 1)}
+    gaps = np.array([end - estimate - side * rise for side, end in ends.items()])
+    inner = [] if (abs(gaps) <= 0.1 * abs(rise)).all() else _SHARES
+    return [[*(along(side * share) for share in inner), end] for side, end in ends.items()]
 
 
 @np.errstate(all="ignore")
@@ -117,7 +131,7 @@ def parameter_table(fit: Modelled, level: float, errors: Errors) -> tuple[pd.Dat
     margins = Margins.of(fit, gradients, level, errors)
     steps = np.vecdot(margins.reach, information.jacobian)
     ends = moved(params.to_numpy(), steps, fit.density.limits, errors, np.array([[-1], [1]]))
-    return margins.table(params, ends[:1], ends[1:]), margins.df
+    return margins.table(params, params.index, ends[:1], ends[1:]), margins.df
 
 
 def delta_table(fit: Modelled, function: Any, level: float, errors: Errors) -> Any:
@@ -149,7 +163,7 @@ def delta_table(fit: Modelled, function: Any, level: float, errors: Errors) -> A
     steps = margins.reach @ jacobian.T
     ends = [_range(partial(along, step), j) for j, step in enumerate(steps)]
     lower, upper = np.reshape(ends, (-1, 2)).T
-    table = margins.table(estimate, [lower], [upper])
+    table = margins.table(estimate, estimate.index, [lower], [upper])
     return table.iloc[0].rename(None) if np.isscalar(value) else table
 
 
@@ -192,7 +206,7 @@ def _numbers(value: Any) -> pd.Series:
 def _range(along: Callable[[float], np.ndarray], j: int) -> tuple[float, float]:
     """The least and the greatest that the j-th function is on its path, where it is defined."""
     # A point just short of each end shows whether the function has turned before it.
-    half = np.array([*SHARES[:-1], 1 - 1e-6, 1])
+    half = np.array([*_SHARES, 1 - 1e-6, 1])
     shares = np.r_[-half[::-1], 0, half]
     values = np.array([along(share)[j] for share in shares])
     least = -_greatest(lambda share: -along(share)[j], shares, -values)

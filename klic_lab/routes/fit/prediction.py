@@ -84,6 +84,7 @@ def predictor(estimates: Estimates, seen: Observations, X: np.ndarray | None = N
     return eta if seen.offset is None else eta + seen.offset
 
 
+@np.errstate(over="ignore")
 def row_values(
     estimates: Estimates, seen: Observations, X: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
@@ -151,6 +152,12 @@ def moment(member: Member, which: str, at: dict[str, np.ndarray]) -> np.ndarray:
         return quadrature.mean(lambda x, _: np.array([x]))[0]
     mean, square = quadrature.mean(lambda x, _: np.array([x, x**2]))
     return square - mean**2
+
+
+@lru_cache(maxsize=128)
+def symbols_in_mean(member: Member) -> set[str]:
+    """The names of those that the mean may depend on."""
+    return {symbol.name for symbol in member.mean().free_symbols}
 
 
 @lru_cache(maxsize=128)

@@ -84,6 +84,30 @@ def test_a_linear_effect_is_its_coefficient_and_weights_are_repeated_rows():
     )
 
 
+def test_a_slope_keeps_its_digits_beside_a_large_intercept():
+    d = survey(5, 80).assign(y=lambda d: 1e9 + d["x"] + d["y"])
+    fit = kl.fit(kl.Normal, "y ~ x + z", data=d)
+    expected = fit.summary().loc[["x", "z"], ["estimate", "se", "lower", "upper"]]
+    np.testing.assert_allclose(fit.marginal_effects(), expected, 1e-7)
+
+
+def test_an_effect_that_turns_back_along_its_path_has_the_turn_for_its_limit():
+    """With x = ±2 the effect is b p(1 − p) at p = expit(2b), which peaks inside b's interval."""
+    data = {"x": [2.0] * 12 + [-2.0] * 12, "y": [1] * 9 + [0] * 12 + [1] * 3}
+    fit = kl.fit(kl.Bernoulli, "y ~ 0 + x", data=data)
+    b = np.linspace(*fit.conf_int(errors="model").loc["x"], 2001)
+    effects = b * stats.logistic.pdf(2 * b)
+    found = fit.marginal_effects(errors="model").loc["x"]
+    assert effects.max() > 1.02 * effects[-1]
+    np.testing.assert_allclose(found[["lower", "upper"]], [effects.min(), effects.max()], 5e-3)
+
+
+def test_a_parameter_on_a_boundary_has_no_effects():
+    fit = kl.fit(kl.NegativeBinomial, "y ~ x", data=survey(6))
+    with pytest.raises(kl.KlicError, match="size is at an end"):
+        fit.marginal_effects(what="size")
+
+
 def test_a_jump_has_no_slope_and_a_sample_no_effects():
     d = survey(4).round(1)
     with pytest.raises(kl.KlicError, match="jumps"):
