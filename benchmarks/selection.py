@@ -45,6 +45,16 @@ def leave_one_out(n=500):
     )
 
 
+def deleted_residuals(n=100_000):
+    X, eta = regression(n, 4)
+    X, y = sm.add_constant(X), eta + rng.normal(size=n)
+    ratio(
+        f"leave-one-out, linear, {n:,} by 5 (closed form)",
+        lambda: kl.cross_validate(kl.fit(kl.Normal, y, X)).loglik,
+        lambda: sm.OLS(y, X).fit().get_influence().resid_press,
+    )
+
+
 def best_subset(family, peer, p, target=None, n=200):
     X, eta = regression(n, p)
     X = sm.add_constant(X)
@@ -120,6 +130,7 @@ def logistic_lasso_by_cv(n, p):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")  # its default stops short, and says so
     leave_one_out()
+    deleted_residuals()
     best_subset(kl.Normal, lambda y, X: sm.OLS(y, X).fit(), 15, target=50)
     best_subset(kl.Bernoulli, lambda y, X: sm.Logit(y, X).fit(disp=0), 10)
     linear_lasso(1000, 100)

@@ -45,8 +45,11 @@ rows columns^2 levels^2 clusters
     logit.predict(level=0.95)
     kl.vuong(poisson, negative_binomial)
     kl.lr_test(poisson, negative_binomial)
+rows
+    kl.cross_validate(kl.fit(kl.Weibull, frame.y))
+    kl.cross_validate(logit)
 rows^2
-    kl.cross_validate(kl.fit(kl.Weibull, frame.y[: rows // 4]))
+    kl.cross_validate(kl.fit(kl.Laplace, frame.y[: rows // 4]))
     kl.confidence_set([kl.fit(f, frame.y[: rows // 10]) for f in (kl.Weibull, kl.Gamma)])
 clusters
     kl.cross_validate(fit)

@@ -95,8 +95,24 @@ class Refits(Protocol):
     def logliks(self) -> np.ndarray: ...
 
 
+class Forecaster(Protocol):
+    """Finds nearly what refits would, where each of very many folds leaves out very little."""
+
+    def cost(self) -> Cost:
+        """That of all the folds."""
+
+    def __call__(
+        self, fold: np.ndarray, row: np.ndarray, removed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For rows in order of fold: each one's log-likelihood, and the size of a fold's error."""
+
+
 class Refitter(Protocol):
     """Fits one model to many reweightings of its rows, a batch at a time."""
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        """One for its refits, if they are many and the likelihood is smooth with one peak."""
 
     @property
     def size(self) -> float:

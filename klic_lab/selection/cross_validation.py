@@ -1,4 +1,4 @@
-"""Cross-validation by real refits, or by one Newton step for a fit that cannot be repeated."""
+"""Cross-validation by refits, or by one Newton step for a fit that cannot be repeated."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.arguments import Seed
-from klic_lab.contract.fitted import Refitter
+from klic_lab.contract.fitted import Forecaster, Refitter
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
 from klic_lab.limits import Cost, batches
@@ -19,8 +19,10 @@ from klic_lab.routes.foreign.statsmodels import as_fit
 
 from .candidates import Validated, check_fit, one_step_notes
 from .folds import Folds, make_folds
+from .forecasts import must_refit
 
 _QUICK = 3  # seconds, as a `Cost` counts them
+_FEWEST = 20  # refits, that making and checking forecasts comes to
 _WHY = {
     "separation": "the other rows are separated",
     "not_unique": "the other rows cannot determine every parameter, as when a category is gone",
@@ -157,13 +159,36 @@ def cross_validate(fit: Validated, folds: Any = None, seed: Seed = 0) -> CrossVa
         KlicError: With cause ``too_large`` if the refits would take too long.
     """
     check_fit(fit := as_fit(fit), "cross_validate", Validated)
-    return validate([fit], folds, seed)[0]
+    parts = _folds_for([fit], folds, seed)
+    refitter = fit.refitter(parts.count)
+    if forecaster := refitter.forecaster:
+        with _accepted([(parts.count, refitter)], fit.observations, forecast=True):
+            return _by_forecasts(fit, parts, forecaster)
+    return validate([fit], parts, seed)[0]
+
+
+def _by_forecasts(fit: Validated, parts: Folds, forecaster: Forecaster) -> CrossValidation:
+    values, doubt = forecaster(parts.fold, parts.row, parts.removed)
+    refitted = must_refit(
+        parts,
+        values,
+        doubt,
+        refit=lambda some: validate([fit], some, 0)[0].values,
+        check_cost=lambda count: _accepted([(count, fit.refitter(1))], fit.observations),
+    )
+    status, found = np.full(parts.count, "converged", object), np.ones(parts.count, bool)
+    if refitted.any():
+        true = validate([fit], parts.among(refitted), 0)[0]
+        values[refitted[parts.fold]] = true.values
+        status[refitted], found[refitted] = true.status, true.found
+    return CrossValidation(fit, parts, values, status, found)
 
 
 def check_leave_one_out(fits: Sequence[Validated]) -> None:
     """Refuse, before any is begun, leave-one-out for fits that together would take too long."""
-    refits = [(_folds_for([fit], None, 0).count, fit.refitter(1)) for fit in fits]
-    _accepted(refits, fits[0].observations, len(fits))
+    counts = [_folds_for([fit], None, 0).count for fit in fits]
+    refits = [(count, fit.refitter(count)) for count, fit in zip(counts, fits, strict=True)]
+    _accepted(refits, fits[0].observations, forecast=True)
 
 
 def is_quick_to_leave_out(fits: Sequence[Validated], few: int) -> bool:
@@ -177,8 +202,17 @@ def _folds_for(fits: Sequence[Validated], folds: Any, seed: Seed) -> Folds:
     return make_folds(fits[0].observations, folds, seed, columns)
 
 
-def _accepted(refits: list[tuple[int, Refitter]], seen: Observations, steps: int) -> Progress:
-    cost = sum((count * refitter.cost() for count, refitter in refits), Cost())
+def _accepted(
+    refits: list[tuple[int, Refitter]],
+    seen: Observations,
+    steps: int | None = None,
+    forecast: bool = False,
+) -> Progress:
+    cost = Cost()
+    for count, refitter in refits:
+        forecaster = refitter.forecaster if forecast else None
+        cost += (_FEWEST if forecaster else count) * refitter.cost()
+        cost += forecaster.cost() if forecaster else Cost()
     job = f"Refitting {len(seen.y):,} rows {sum(count for count, _ in refits):,} times"
     return cost.accept(job, "Use fewer folds, as in cross_validate(fit, folds=10).", steps)
 

@@ -52,6 +52,12 @@ class Folds:
         parts = ("fold", "row", "copies", "removed")
         return all(np.array_equal(getattr(self, part), getattr(other, part)) for part in parts)
 
+    def among(self, chosen: np.ndarray) -> "Folds":
+        """The folds that a mask picks, numbered afresh."""
+        kept, numbers = chosen[self.fold], np.cumsum(chosen) - 1
+        rest = (part[kept] for part in (self.row, self.copies, self.removed))
+        return Folds(numbers[self.fold[kept]], *rest, self.kind)  # type: ignore[call-arg]
+
     def entries(self, first: int, stop: int) -> slice:
         return slice(*np.searchsorted(self.fold, [first, stop]))
 

@@ -164,7 +164,7 @@ def test_memory_is_bounded_and_equal_rows_share_a_refit():
     ],
 )
 def test_refusals(folds, cause):
-    fit = kl.fit(kl.Exponential, np.arange(1.0, 200_000))
+    fit = kl.fit(kl.Laplace, np.arange(1.0, 300_000))
     with pytest.raises(kl.KlicError) as error:
         kl.cross_validate(fit, folds)
     assert error.value.cause == cause

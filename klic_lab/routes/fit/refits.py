@@ -11,13 +11,14 @@ from klic_lab.data.observations import Observations
 from klic_lab.limits import Cost
 from klic_lab.solver.cost import fit_cost
 from klic_lab.solver.estimates import Estimates
-from klic_lab.solver.likelihood import Likelihood
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.model import Model
 from klic_lab.solver.newton import Outcome, Peaks
+from klic_lab.solver.outliers import levels_off
 from klic_lab.solver.rows import Rows
 
-from .expansion import Expansion, expansion_of
+from .expansion import Expansion
+from .forecaster import Forecaster, paired_logliks
 
 _SEARCH = 40  # how much more a refit takes where it needs many starts or many climbs
 
@@ -41,6 +42,10 @@ class Refitter:
     @property
     def _effort(self) -> int:
         return _SEARCH
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        return None
 
     def cost(self, columns: float | None = None) -> Cost:
         """That of one refit, or of one with only so many columns."""
@@ -72,20 +77,10 @@ class Refitter:
         return np.where(beyond < refits.logliks - 0.01, -np.inf, refits.logliks)
 
     def logliks_at(self, refits: Any, sample: np.ndarray, row: np.ndarray) -> np.ndarray:
-        old, model = refits.rows, refits.model
         few = len(row) <= 4 * len(refits.status)
-        if not (few and model.family.regular and (refits.status == "converged").all()):
-            return self.logliks(refits)[sample, row]
-
-        def alone(part: Any) -> Any:
-            return None if part is None else part[0].T[row][..., None]
-
-        design = old.design and replace(old.design, columns=alone(old.design.columns))
-        columns = {name: alone(column) for name, column in old.columns.items()}
-        rows = Rows(alone(old.y), None, design, alone(old.offset), columns, alone(old.event))
-        peaks = Peaks(*(record[sample] for record in refits.peaks))
-        logliks = Estimates(model, rows, Likelihood(model, rows), peaks).logliks[:, 0]
-        return logliks * old.scaled(np.ones(old.n))[row]
+        if few and refits.model.family.regular and (refits.status == "converged").all():
+            return paired_logliks(refits, refits.theta[sample], row)
+        return self.logliks(refits)[sample, row]
 
 
 @dataclass(eq=False)
@@ -103,11 +98,24 @@ class UnconstrainedRefitter(Refitter):
 
     @cached_property
     def _expansion(self) -> Expansion | None:
-        return expansion_of(self.estimates, self.observations.frequencies, self.count)
+        """None where there is no Hessian, or where so few refits would not repay the work."""
+        estimates, k = self.estimates, self.estimates.theta.shape[1]
+        smooth = estimates.status[0] == "converged" and estimates.model.has_hessian
+        if smooth and 0 < 8 * k < self.count:
+            return Expansion(estimates, self.observations.frequencies)
+        return None
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        model, k = self.estimates.model, self.estimates.theta.shape[1]
+        one_peak = _stays_near(model) and model.family.regular and not levels_off(model)
+        if one_peak and self.count > 1000 + 20 * k and self._expansion:
+            return Forecaster(self._expansion)
+        return None
 
     def __call__(self, weights: np.ndarray) -> Estimates:
         model, rows = self.estimates.model, replace(self.estimates.rows, weights=weights)
-        if self._expansion:
+        if self._expansion and self._expansion.is_small:
             near = estimate(model, rows, self._expansion.predict(weights))
         else:
             near = self.solve(weights=weights)

@@ -39,6 +39,8 @@ class OneStep:
     unvaried: np.ndarray
     logliks_after: Callable[[np.ndarray], np.ndarray]
 
+    forecaster = None
+
     def __post_init__(self) -> None:
         k, n = self.scores.shape
         self.size, self.columns = n + k**2, [np.arange(n)]
