@@ -1,12 +1,10 @@
 """The statsmodels models that are not in the catalogue, and what their methods really return."""
 
-from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
@@ -18,9 +16,6 @@ from .differences import DifferencedFit, differenced_fit
 def differenced(result: Any, name: str, kind: str, **rows: Any) -> DifferencedFit:
     """The result as a fit that evaluates statsmodels' own log-likelihood."""
     model, params = result.model, np.ravel(result.params, order="F")
-    if kind == "NegativeBinomial":  # which reads alpha as its logarithm once it has been pickled
-        model = copy(model)
-        model._transparams = False
     generic, X, y = kind == "GenericLikelihoodModel", model.exog, np.asarray(model.endog)
     numeric = y.ndim == 1 and y.dtype.kind in "biuf"
     seen = observed_rows(y.astype(float) if numeric else np.full(len(y), np.nan), **rows)
@@ -47,8 +42,7 @@ def differenced(result: Any, name: str, kind: str, **rows: Any) -> DifferencedFi
     # In these, score_obs is a difference already, in steps that ignore the regressors' units.
     probit = getattr(model, "inflation", None) == "probit"
     crude = generic or probit or kind in ("OrderedModel", "HurdleCountModel")
-    scores = partial(_nb1_scores, model) if kind == "NegativeBinomial" else model.score_obs
-    functions = partial(_logliks, model, kind), None if crude else scores
+    functions = partial(_logliks, model, kind), None if crude else model.score_obs
     if not len(names) == len(set(names)) == len(params):
         names = [f"par{j}" for j in range(len(params))]
     discrete = None if generic else True
@@ -67,15 +61,6 @@ def _logliks(model: Any, kind: str, params: np.ndarray) -> np.ndarray:
     logliks[np.append(zero.zero_idx, zero.nonzero_idx)] = zero.loglikeobs(params[:split])
     logliks[model.endog > 0] += counts.loglikeobs(params[split:])
     return logliks
-
-
-def _nb1_scores(model: Any, params: np.ndarray) -> np.ndarray:
-    """statsmodels would evaluate the likelihood in complex numbers, once for each parameter."""
-    y, mean, alpha = model.endog, model.predict(params[:-1]), params[-1]
-    size = mean / alpha
-    slopes = size * (special.psi(y + size) - special.psi(size) - np.log1p(alpha))
-    in_alpha = ((y - mean) / (1 + alpha) - slopes) / alpha
-    return np.column_stack([model.exog * slopes[:, None], in_alpha])
 
 
 def _check_counts(seen: Observations) -> None:

@@ -1,6 +1,7 @@
 """The statsmodels models that are in the catalogue too, and so are fitted again."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,22 @@ def in_catalogue(model: Any, kind: str) -> tuple[Any, str] | None:
         return _glm_family(model), _glm_link(model)
     if kind in ("Logit", "Probit"):
         return catalogue.Bernoulli, kind
-    if kind == "NegativeBinomial" and form != "nb1":
-        return counts if form == "nb2" else counts.fix(size=1), "Log"
-    if kind == "NegativeBinomialP" and model.parameterization == 2:
-        return counts, "Log"
+    if form == "geometric":
+        return counts.fix(size=1), "Log"
+    if kind in ("NegativeBinomial", "NegativeBinomialP"):
+        power = {"nb1": 1, "nb2": 2}.get(str(form)) or model.parameterization
+        if power in (1, 2):
+            return counts if power == 2 else _nb1(), "Log"
     if kind == "ZeroInflatedPoisson" and not np.ptp(model.exog_infl, axis=0).any():
         return catalogue.ZeroInflatedPoisson, "Log"
     return {"OLS": (catalogue.Normal, "Identity"), "Poisson": (catalogue.Poisson, "Log")}.get(kind)
+
+
+@cache
+def _nb1() -> Any:
+    """The negative binomial whose variance is 1 + alpha times its mean."""
+    mean, alpha = sp.symbols("mean alpha", positive=True)
+    return catalogue.NegativeBinomial.reparametrize([mean, alpha], mean=mean, size=mean / alpha)
 
 
 def _glm_family(model: Any) -> Any:
@@ -91,6 +101,9 @@ def repeated(
     if link in _OTHER_LINKS:
         family, start = _driven_through(family, _OTHER_LINKS[link], result.scale)
         options |= {"on": _ETA.name, "start": dict(zip(columns, theirs, strict=True)) | start}
+    # This spares NB1 a search from several starts, unless it may lie on its boundary.
+    if "alpha" in family.names and result.params[-1] > 0.01:
+        options["start"] = dict(zip([*columns, "alpha"], result.params, strict=True))
     X = pd.DataFrame(model.exog, labels, columns)
     if y.ndim == 1:
         y = pd.Series(y, X.index, name=str(np.ravel(model.endog_names)[0]))

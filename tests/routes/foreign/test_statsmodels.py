@@ -146,6 +146,7 @@ def binary(p):
 
 WRITTEN = {
     "NB1": (sm.NegativeBinomial(D.y, X, "nb1"), lambda b: negative_binomial(b, b[2], 1)),
+    "NBP 1": (sm.NegativeBinomialP(D.y, X, p=1), lambda b: negative_binomial(b, b[2], 1)),
     "NBP": (sm.NegativeBinomialP(D.y, X, p=1.5), lambda b: negative_binomial(b, b[2], 1.5)),
     "GP": (sm.GeneralizedPoisson(D.y, X), lambda b: generalised_poisson(b, b[2])),
     "ZIP": (
@@ -226,9 +227,10 @@ def test_differences_do_not_depend_on_a_regressor_s_units_or_origin(seed, unit, 
     assert_allclose(figures(ours[0], theirs), figures(*ours), rtol=1e-4)
 
 
-def test_a_nesting_is_found_from_the_likelihoods_and_not_from_names():
+@pytest.mark.parametrize("spread", ["NB1", "NBP"])
+def test_a_nesting_is_found_from_the_likelihoods_and_not_from_names(spread):
     counts = kl.fit(kl.Poisson, "y ~ x", data=D)
-    spread, walled = (WRITTEN[case][0].fit(**QUIET) for case in ("NB1", "hurdle"))
+    spread, walled = (WRITTEN[case][0].fit(**QUIET) for case in (spread, "hurdle"))
     edge = kl.lr_test(counts, spread, errors="model")
     assert edge.pvalue == approx(stats.chi2.sf(2 * (spread.llf - counts.loglik), 1) / 2, 1e-5, 0)
     assert len(kl.lr_test(counts, walled).law.weights) == 2
@@ -301,11 +303,20 @@ def test_rows_that_statsmodels_dropped_are_noticed():
     assert refusal("densities", kl.compare, pair) == "different_data"
 
 
-def test_a_table_shows_its_estimates_on_their_own_scale():
-    result = WRITTEN["NB1"][0].fit(**QUIET)
-    table = kl.table({"NB1": result}, errors="model")
-    assert_allclose(table.params["NB1"], result.params, 1e-4)
-    assert_allclose(table.se["NB1"], result.bse, 1e-3)
+@pytest.mark.parametrize("case", ["NB1", "NBP"])
+def test_a_table_shows_its_estimates_on_their_own_scale(case):
+    result = WRITTEN[case][0].fit(**QUIET)
+    table = kl.table({case: result}, errors="model")
+    assert_allclose(table.params[case], result.params, 1e-4)
+    assert_allclose(table.se[case], result.bse, 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_nb1_fit_to_counts_with_too_little_spread_is_the_poisson():
+    y = np.random.default_rng(0).binomial(6, 0.5, len(X))
+    result, poisson = sm.NegativeBinomial(y, X, "nb1").fit(**QUIET), sm.Poisson(y, X).fit(**QUIET)
+    assert kl.compare([result])["AIC"].iloc[0] == approx(poisson.aic + 2, abs=1e-5)
+    assert kl.lr_test(poisson, result).pvalue == 1
 
 
 def test_a_hurdle_with_a_dispersion_in_each_part_holds_the_negative_binomial():
