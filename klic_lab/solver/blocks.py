@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from klic_lab.lazy import lazy
+
 from .kernel import Kernel
 from .rows import Rows, as_slice, piece
 from .sums import against, along, cross_products, shaped, weighted, weighted_sums
@@ -35,9 +37,8 @@ class Block:
     def __init__(
         self, rows: Rows, columns: list[Any], hoisted: list[Any], which: Any, span: slice
     ) -> None:
-        self.rows, self.span = rows, span
+        self.rows, self._columns, self.span = rows, columns, span
         self.which = which = as_slice(which)
-        self.columns = [piece(column, which, span) for column in columns]
         self.hoisted = [piece(part, which, span) for part in hoisted]
         self.weights = piece(rows.weights, which, span)
         self.X: Any = None
@@ -45,6 +46,11 @@ class Block:
         if rows.design:
             self.X = piece(rows.design.columns, which, span)
             self.offset = piece(rows.offset, which, span)
+
+    @lazy
+    def columns(self) -> list[Any]:
+        """Newton's passes do without these, and scattered samples would have to be copied."""
+        return [piece(column, self.which, self.span) for column in self._columns]
 
     def slots(self, theta: np.ndarray, shared: list[Any]) -> list[Any]:
         """Any linear predictor, and then the coordinates and constants."""

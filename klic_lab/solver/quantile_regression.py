@@ -6,7 +6,7 @@ It is a linear program, solved by Mehrotra's predictor and corrector, for a batc
 import numpy as np
 
 from .guesses import constant_fit, regress
-from .rows import Rows, piece
+from .rows import Rows, as_slice, piece
 from .sums import against, along, cross_products
 
 _ITERATIONS = 200
@@ -21,7 +21,8 @@ def quantile_coefficients(
     arrays = rows.design.columns, response, rows.weights, regress(rows, response[:, None])[:, 0]
     coefficients, upward = np.empty((len(which), rows.p)), constant_fit(rows)[:, 0]
     for some in rows.groups(len(which)):
-        X, y, weights, origin, up = (piece(a, which[some], slice(None)) for a in (*arrays, upward))
+        samples = as_slice(which[some])
+        X, y, weights, origin, up = (piece(a, samples, slice(None)) for a in (*arrays, upward))
         # Least squares takes out a distant origin, unless an outlier has ruined it.
         origin = origin * (_size(y - along(X, origin), weights) < _size(y, weights))
         y = y - along(X, origin)

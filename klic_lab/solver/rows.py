@@ -130,7 +130,7 @@ def piece(array: Any, which: Any, rows: slice) -> Any:
         return None
     if type(which) is int:
         return array[which if len(array) > 1 else 0, ..., rows]
-    return array[..., rows] if len(array) == 1 else array[as_slice(which), ..., rows]
+    return array[..., rows] if len(array) == 1 else array[which, ..., rows]
 
 
 def as_slice(which: Any) -> Any:
