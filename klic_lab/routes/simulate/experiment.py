@@ -1,6 +1,6 @@
 """The samples of a simulation: drawn a chunk at a time, and the same whenever they are redrawn."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,11 +9,13 @@ from uuid import uuid4
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
+from klic_lab.families.catalogue import CATALOGUE
 from klic_lab.families.distribution import Distribution, Regression
+from klic_lab.families.member import Member
 from klic_lab.progress import Progress, shows_progress
-from klic_lab.threads import one_thread
+from klic_lab.threads import ahead, one_thread
 
 _NUMBERS_AT_ONCE = 2**18
 
@@ -101,18 +103,47 @@ class Experiment:
             array.flags.writeable = False  # a statistic must not change what later parts read
         return Draws(y, columns, self.types)
 
-    def run(self, work: Callable[[int], Any]) -> Iterator[Any]:
-        """The work's result for each chunk, in order."""
-        job, chunks = _Job(work), range(-(-self.reps // self.size))
+    @property
+    def _can_draw_ahead(self) -> bool:
+        """Whether a chunk is worth a thread and cheap to hold, and needs nothing but NumPy.
+
+        Other truths run users' code or mpmath, which two threads cannot safely share.
+        """
+        truth = self.truth
+        return (
+            self.n_jobs is None
+            and _NUMBERS_AT_ONCE // 8 < self.size * self.n <= _NUMBERS_AT_ONCE
+            and isinstance(truth, Member)
+            and CATALOGUE.get(truth.family.name) is truth.family
+            and all(value.is_Number for value in truth.values.values())
+        )
+
+    def run(self, work: Callable[..., Any], takes_draws: bool = False) -> Iterator[Any]:
+        """The work's result for each chunk's number, in order.
+
+        Work that ``takes_draws`` is also given the chunk's samples, if they were drawn ahead.
+        """
+        chunks = range(-(-self.reps // self.size))
         with (
             one_thread(),
             Progress("Simulating" if self.progress else None, self.reps) as progress,
+            closing(self._results(work, chunks, takes_draws)) as results,  # which ends any workers
         ):
-            results = Parallel(self.n_jobs, return_as="generator")(map(delayed(job), chunks))
-            with closing(results):  # which ends the workers if the run is stopped
-                for chunk, result in zip(chunks, results, strict=True):
-                    yield result
-                    progress.done += len(self.replicates(chunk))
+            for chunk, result in zip(chunks, results, strict=True):
+                yield result
+                progress.done += len(self.replicates(chunk))
+
+    def _results(
+        self, work: Callable[..., Any], chunks: range, takes_draws: bool
+    ) -> Generator[Any, None, None]:
+        if effective_n_jobs(self.n_jobs) > 1:
+            jobs = map(delayed(_Job(work)), chunks)
+            yield from Parallel(self.n_jobs, return_as="generator")(jobs)
+        elif takes_draws and self._can_draw_ahead:
+            with closing(ahead(self.draws, chunks)) as drawn:
+                yield from map(work, chunks, drawn)
+        else:
+            yield from map(work, chunks)
 
 
 def chunk_size(n: int, reps: int) -> int:

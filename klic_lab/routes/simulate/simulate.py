@@ -20,7 +20,7 @@ from klic_lab.solver.cost import fit_cost
 
 from .batch import Batch, fit_draws
 from .candidate import candidates_of
-from .experiment import Experiment, chunk_size
+from .experiment import Draws, Experiment, chunk_size
 from .prepared import Prepared
 from .records import records_of
 from .statistic import Outcomes, Statistic, join
@@ -128,7 +128,7 @@ def simulate(
         return Studies(dict(zip(names, studies, strict=True)), outcomes)
 
     try:
-        done.extend(experiment.run(partial(_chunk, experiment, models, function)))
+        done.extend(experiment.run(partial(_chunk, experiment, models, function), takes_draws=True))
     except KeyboardInterrupt as interrupt:
         if done:
             raise Interrupted(result()) from interrupt
@@ -137,9 +137,13 @@ def simulate(
 
 
 def _chunk(
-    experiment: Experiment, models: list[Prepared], statistic: Statistic | None, chunk: int
+    experiment: Experiment,
+    models: list[Prepared],
+    statistic: Statistic | None,
+    chunk: int,
+    drawn: Draws | None = None,
 ) -> tuple[list[dict[str, np.ndarray]], Outcomes | None]:
-    draws, records = experiment.draws(chunk), []
+    draws, records = drawn or experiment.draws(chunk), []
     kept: list[tuple[np.ndarray, Batch | None]] = []
     for prepared in models:
         with np.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 """Workers, clusters, memory, progress and interrupts."""
 
 import pickle
+import threading
 import tracemalloc
 
 import joblib
@@ -53,6 +54,27 @@ def test_processes_give_identical_results(alone):
 def test_threads_give_identical_results(alone):
     with joblib.parallel_config(backend="threading", n_jobs=3):
         pd.testing.assert_frame_equal(outputs(), alone, check_exact=True)
+
+
+def test_drawing_ahead_changes_nothing():
+    alone, helped = (
+        kl.simulate(kl.Weibull, WAITS, n=100, reps=2600, seed=1, n_jobs=n_jobs)
+        for n_jobs in (1, None)
+    )
+    assert helped._experiment._can_draw_ahead and not alone._experiment._can_draw_ahead
+    pd.testing.assert_frame_equal(helped.se, alone.se, check_exact=True)
+
+
+def test_a_users_sampler_stays_on_the_callers_thread():
+    x, a, callers = *sp.symbols("x a", positive=True), set()
+
+    def sampler(rng, size, a):
+        callers.add(threading.current_thread())
+        return rng.exponential(a, size)
+
+    own = kl.Family("Gamma", -sp.log(a) - x / a, x, {a: (0, sp.oo)}, (0, sp.oo), sampler=sampler)
+    kl.simulate(kl.Exponential, own(a=2), n=200, reps=3000, seed=1)
+    assert callers == {threading.current_thread()}
 
 
 def test_a_dask_cluster_gives_identical_results(alone):
