@@ -305,10 +305,12 @@ def test_rows_that_statsmodels_dropped_are_noticed():
 
 @pytest.mark.parametrize("case", ["NB1", "NBP"])
 def test_a_table_shows_its_estimates_on_their_own_scale(case):
-    result = WRITTEN[case][0].fit(**QUIET)
+    model, likelihood = WRITTEN[case]
+    result = model.fit(**QUIET)
+    _, hessian = derivatives(lambda b: np.log(likelihood(b)), np.asarray(result.params))
     table = kl.table({case: result}, errors="model")
     assert_allclose(table.params[case], result.params, 1e-4)
-    assert_allclose(table.se[case], result.bse, 1e-3)
+    assert_allclose(table.se[case], np.linalg.inv(-hessian).diagonal() ** 0.5, 1e-3)
 
 
 @pytest.mark.filterwarnings("ignore")
