@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -14,10 +15,12 @@ from joblib import Parallel, delayed, effective_n_jobs
 from klic_lab.families.catalogue import CATALOGUE
 from klic_lab.families.distribution import Distribution, Regression
 from klic_lab.families.member import Member
+from klic_lab.limits import Cost
 from klic_lab.progress import Progress, shows_progress
 from klic_lab.threads import ahead, one_thread
 
 _NUMBERS_AT_ONCE = 2**18
+_SECONDS_AT_ONCE = 0.1  # too little to be worth sharing out, or to be missed after an interrupt
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class Draws:
     def only(self, which: np.ndarray) -> "Draws":
         columns = {name: in_replicates(column, which) for name, column in self.columns.items()}
         return Draws(self.y[which], columns, self.types)
+
+    @staticmethod
+    def joined(parts: "list[Draws]") -> "Draws":
+        if len(parts) == 1:
+            return parts[0]
+        columns = {
+            name: column if len(column) == 1 else np.vstack([part.columns[name] for part in parts])
+            for name, column in parts[0].columns.items()
+        }
+        return Draws(np.vstack([part.y for part in parts]), columns, parts[0].types)
 
     def frame(self) -> pd.DataFrame:
         """The regressors and the response, one replicate under another."""
@@ -62,9 +75,11 @@ class Experiment:
     Attributes:
         truth: The law of one row.
         design: The regressors' values, if they are the same in every replicate.
-        entropy: With a chunk's number, the seed of that chunk.
-        size: The replicates in a chunk, which must not depend on the workers or the models.
+        entropy: With a stream's number, the seed of that stream.
+        size: The replicates from one stream, which must not depend on the workers or the models.
         types: Those of the design's columns that hold categories or truth values.
+        streams: How many make a chunk, which is fitted as one batch. It must not depend on the
+            workers, since the last digits of a fit depend on its batch.
     """
 
     truth: Distribution | Regression
@@ -76,21 +91,32 @@ class Experiment:
     n_jobs: int | None
     progress: bool
     types: Mapping[str, Any] = field(default_factory=dict)
+    streams: int = 1
 
     @property
     def response(self) -> Distribution:
         return self.truth.response if isinstance(self.truth, Regression) else self.truth
 
-    def rng(self, chunk: int, *stream: int) -> np.random.Generator:
-        seed = np.random.SeedSequence(self.entropy, spawn_key=(chunk, *stream))
+    def rng(self, stream: int, purpose: int) -> np.random.Generator:
+        seed = np.random.SeedSequence(self.entropy, spawn_key=(stream, purpose))
         return np.random.default_rng(seed)
 
     def replicates(self, chunk: int) -> range:
-        return range(self.reps)[chunk * self.size : (chunk + 1) * self.size]
+        return range(self.reps)[chunk * self.streams * self.size :][: self.streams * self.size]
+
+    def in_longer_chunks(self, cost: Cost) -> "Experiment":
+        """For replicates so quick, at this cost each, that a chunk's overhead would show."""
+        most = min(_NUMBERS_AT_ONCE / self.n, _SECONDS_AT_ONCE / cost.seconds)
+        return replace(self, streams=max(1, int(most / self.size)))
 
     def draws(self, chunk: int, validation: bool = False) -> Draws:
         """A chunk's samples; or, for ``validation``, independent ones of the same size."""
-        return self.draw((len(self.replicates(chunk)), self.n), self.rng(chunk, int(validation)))
+        firsts = self.replicates(chunk)[:: self.size]
+        return Draws.joined([self._stream_from(first, validation) for first in firsts])
+
+    def _stream_from(self, first: int, validation: bool = False) -> Draws:
+        shape = min(self.size, self.reps - first), self.n
+        return self.draw(shape, self.rng(first // self.size, int(validation)))
 
     def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> Draws:
         columns = {name: column[None] for name, column in (self.design or {}).items()}
@@ -105,7 +131,7 @@ class Experiment:
 
     @property
     def _can_draw_ahead(self) -> bool:
-        """Whether a chunk is worth a thread and cheap to hold, and needs nothing but NumPy.
+        """Whether a stream is worth a thread and cheap to hold, and needs nothing but NumPy.
 
         Other truths run users' code or mpmath, which two threads cannot safely share.
         """
@@ -123,7 +149,7 @@ class Experiment:
 
         Work that ``takes_draws`` is also given the chunk's samples, if they were drawn ahead.
         """
-        chunks = range(-(-self.reps // self.size))
+        chunks = range(-(-self.reps // (self.streams * self.size)))
         with (
             one_thread(),
             Progress("Simulating" if self.progress else None, self.reps) as progress,
@@ -140,8 +166,9 @@ class Experiment:
             jobs = map(delayed(_Job(work)), chunks)
             yield from Parallel(self.n_jobs, return_as="generator")(jobs)
         elif takes_draws and self._can_draw_ahead:
-            with closing(ahead(self.draws, chunks)) as drawn:
-                yield from map(work, chunks, drawn)
+            with closing(ahead(self._stream_from, range(0, self.reps, self.size))) as drawn:
+                for chunk in chunks:
+                    yield work(chunk, Draws.joined(list(islice(drawn, self.streams))))
         else:
             yield from map(work, chunks)
 

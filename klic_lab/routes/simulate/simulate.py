@@ -17,6 +17,7 @@ from klic_lab.errors import KlicError, listing
 from klic_lab.families.distribution import Regression, as_truth
 from klic_lab.limits import Cost
 from klic_lab.solver.cost import fit_cost
+from klic_lab.solver.starts import has_one_peak
 
 from .batch import Batch, fit_draws
 from .candidate import candidates_of
@@ -111,11 +112,14 @@ def simulate(
         aim = finite_array(parameter_values(target, models[0].names, "target"), "target", 1)
     function = None if statistic is None else Statistic.of(statistic, vectorized)
     singly = function is not None and not vectorized
-    _check_cost(experiment.truth, experiment.n, experiment.reps, models, singly)
+    cost = _checked_cost(experiment.truth, experiment.n, experiment.reps, models, singly)
+    # A statistic's seed goes by the chunk, and so does the reach of a search among many peaks.
+    plain = function is None and all(has_one_peak(prepared.model) for prepared in models)
+    running = experiment.in_longer_chunks(cost) if plain else experiment
     done: list[tuple[list[dict[str, np.ndarray]], Any]] = []
 
     def result() -> Study | Studies:
-        finished = replace(experiment, reps=min(experiment.reps, len(done) * experiment.size))
+        finished = replace(experiment, reps=running.replicates(len(done) - 1).stop)
         outcomes = join([part for _, part in done], finished.reps) if function else None
         studies = []
         for j, prepared in enumerate(models):
@@ -128,7 +132,7 @@ def simulate(
         return Studies(dict(zip(names, studies, strict=True)), outcomes)
 
     try:
-        done.extend(experiment.run(partial(_chunk, experiment, models, function), takes_draws=True))
+        done.extend(running.run(partial(_chunk, running, models, function), takes_draws=True))
     except KeyboardInterrupt as interrupt:
         if done:
             raise Interrupted(result()) from interrupt
@@ -193,7 +197,7 @@ def _experiment(
         )
     if n_jobs is not None:  # More workers than this only take memory.
         n_jobs = min(n_jobs, 4 * cpu_count())
-    _check_cost(truth, n, reps, [], False)  # before a fixed design is made
+    _checked_cost(truth, n, reps, [], False)  # before a fixed design is made
     if isinstance(truth, Regression) and truth.fixed:
         columns = {name: np.asarray(c, float) for name, c in truth.regressors(n).items()}
     entropy = int.from_bytes(generator(seed).bytes(16))
@@ -202,8 +206,8 @@ def _experiment(
     )
 
 
-def _check_cost(truth: Any, n: int, reps: int, models: list[Prepared], singly: bool) -> None:
-    """Refuse a study that is too large; ``singly`` if a statistic takes its fits one by one."""
+def _checked_cost(truth: Any, n: int, reps: int, models: list[Prepared], singly: bool) -> Cost:
+    """A replicate's, unless the study is too large; ``singly`` if a statistic takes each fit."""
     variables = 1 + len(truth.design) if isinstance(truth, Regression) else 1
     replicate, kept = Cost(draws=float(n) * variables, held=2.0 * n * variables), 0.0
     for prepared in models:
@@ -215,6 +219,7 @@ def _check_cost(truth: Any, n: int, reps: int, models: list[Prepared], singly: b
         "Reduce n × reps, or use fewer or simpler models.",
         simulated=True,
     )
+    return replicate
 
 
 def _names(models: list[Prepared]) -> list[str]:

@@ -1,8 +1,10 @@
 """Workers, clusters, memory, progress and interrupts."""
 
 import pickle
+import sys
 import threading
 import tracemalloc
+from functools import partial
 
 import joblib
 import numpy as np
@@ -63,6 +65,35 @@ def test_drawing_ahead_changes_nothing():
     )
     assert helped._experiment._can_draw_ahead and not alone._experiment._can_draw_ahead
     pd.testing.assert_frame_equal(helped.se, alone.se, check_exact=True)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("reps", [501, 1730])
+def test_longer_chunks_hold_the_same_replicates(fixed, reps):
+    x = sp.Symbol("x", real=True)
+    truth = kl.Poisson(mean=sp.exp(x / 2)).given({x: kl.Normal(mean=0, sd=1)})
+    run = partial(kl.simulate, kl.Poisson, truth, 12, reps, 1, formula="y ~ x", fixed=fixed)
+    long, short = run(), run(statistic=lambda batch: batch.aic, vectorized=True)
+    pd.testing.assert_frame_equal(long.se, short.se, rtol=1e-7)
+    last = kl.fit(kl.Poisson, "y ~ x", data=long.sample(reps - 1))
+    np.testing.assert_allclose(long.params.iloc[-1], last.params, rtol=1e-7)
+
+
+def test_an_interrupt_among_longer_chunks_keeps_the_whole_ones(monkeypatch):
+    module, sizes = sys.modules[kl.simulate.__module__], []
+    whole, fit_draws = kl.simulate(kl.Gamma, WAITS, n=200, reps=3200, seed=1), module.fit_draws
+
+    def interrupted(prepared, draws):
+        if len(sizes) == 2:
+            raise KeyboardInterrupt
+        sizes.append(len(draws.y))
+        return fit_draws(prepared, draws)
+
+    monkeypatch.setattr(module, "fit_draws", interrupted)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        kl.simulate(kl.Gamma, WAITS, n=200, reps=3200, seed=1)
+    assert sizes == [1000, 1000]
+    pd.testing.assert_series_equal(caught.value.study.lr, whole.lr[:2000])
 
 
 def test_a_users_sampler_stays_on_the_callers_thread():
@@ -129,10 +160,10 @@ def test_an_interrupt_stops_the_run_and_keeps_what_was_done():
     arguments = {"n": 10, "reps": 5000, "seed": 1}
     with pytest.raises(KeyboardInterrupt) as caught:
         kl.simulate(kl.Exponential, WAITS, statistic=statistic, vectorized=True, **arguments)
-    partial, whole = caught.value.study, kl.simulate(kl.Exponential, WAITS, **arguments)
-    assert len(calls) == 3 and partial.reps == sum(calls[:2])
-    np.testing.assert_array_equal(partial.statistic, whole.aic[: partial.reps])
-    np.testing.assert_array_equal(partial.lr, whole.lr[: partial.reps])
+    part, whole = caught.value.study, kl.simulate(kl.Exponential, WAITS, **arguments)
+    assert len(calls) == 3 and part.reps == sum(calls[:2])
+    np.testing.assert_array_equal(part.statistic, whole.aic[: part.reps])
+    np.testing.assert_array_equal(part.lr, whole.lr[: part.reps])
 
 
 @pytest.mark.parametrize("formula", [None, "y ~ 1"])
