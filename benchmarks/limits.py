@@ -111,6 +111,15 @@ def others() -> Iterator[Job]:
     yield "overselection", partial(kl.overselection, 20_000)
     yield "weighted_chi2.sf", partial(kl.weighted_chi2(y[:100]).sf, y[:1000])
     yield "weighted_chi2.ppf", partial(kl.weighted_chi2([1, 2]).ppf, rng.random(100))
+    spoilt = np.r_[2000, 1 + noise[1:3000, 0] / 9]
+    outlying = kl.fit(kl.Normal, spoilt, np.c_[np.ones(3000), noise[:3000, 1:4]], link="log")
+    yield "bootstrap with an outlier", partial(kl.bootstrap, outlying, 10)
+    yield "jackknife", partial(fitting(kl.Normal, 20_000, 300)().standard_errors, "jackknife")
+    yield "survival", partial(fitting(kl.Weibull, 2000, 5)().survival, y[:200] % 3, level=0.9)
+    yield "delta", partial(line.delta, lambda params: params["x1"] * y[:300])
+    yield "cdf by integration", partial(Triangular(mode).cdf, 0.5, {mode: rng.random(5000)})
+    yield "quantile by integration", partial(Triangular(0.3).quantile, rng.random(10**5))
+    yield "Cone", partial(kl.Cone, np.eye(1000))
     yield "sample", partial(POSITIVE.sample, 10**7)
 
 

@@ -13,13 +13,17 @@ from klic_lab.limits import check_array
 Seed = int | np.random.Generator | None
 
 
-def real_array(values: ArrayLike, what: str) -> np.ndarray:
-    """A float copy of ``values``; anything but real numbers is refused."""
-    # A range or a broadcast array takes no memory until it is copied.
+def check_length(values: object) -> None:
+    """Refuse a range or a broadcast array that would not fit in memory once it is copied."""
     if isinstance(values, np.ndarray):
         check_array(values.size)
     elif isinstance(values, range):
         check_array((values.stop - values.start) // values.step, copies=6)
+
+
+def real_array(values: ArrayLike, what: str) -> np.ndarray:
+    """A float copy of ``values``; anything but real numbers is refused."""
+    check_length(values)
     try:
         if np.iscomplexobj(values):
             if np.any(np.imag(values)):

@@ -135,6 +135,13 @@ def errors_cost(rows: float, columns: float) -> Cost:
     return Cost(products=(6 * rows + 36 * columns) * columns**2, held=held)
 
 
+def jackknife_cost(rows: float, columns: float, ways: int) -> Cost:
+    """That of leaving out each unit by one Newton step, in so many ways of grouping the rows."""
+    products = (12 * rows + 20 * columns) * columns**2
+    held = (2 * rows + 10 * columns) * columns
+    return ways * Cost(numbers=30 * rows * columns, products=products, held=held)
+
+
 def check_draws(size: object, each: float = 1) -> None:
     """Refuse a sample of shape ``size``, if its values take so many random numbers each."""
     sides: list[Any] = [n for n in np.ravel(np.array(size, object)) if isinstance(n, Real)]

@@ -79,6 +79,10 @@ rows replicates
     kl.optimism(sample, reps)
     kl.information_matrix_test(sample, reps=reps)
     kl.information_matrix_test(narrow, reps=reps)
+columns^4
+    kl.information_matrix_test(few_columns, method="opg")
+    kl.information_matrix_test(few_columns, method="white")
+    kl.information_matrix_test(few_columns, reps=19)
 rows columns^2 levels^2 clusters
     kl.compare([statsmodels_logit])
     kl.compare([statsmodels_nb1])

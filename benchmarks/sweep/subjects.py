@@ -145,6 +145,9 @@ class Subjects:
     small = cached_property(lambda s: s._fit(s.family, s.formula.replace("x1 + ", "")))
     null = cached_property(lambda s: s._fit(s.family, "y ~ x0"))
     narrow = cached_property(lambda s: s._fit(s.family, "y ~ x0 + x1 + x2"))
+    few_columns = cached_property(
+        lambda s: kl.fit(kl.Normal, s.frame.y, s.frame.iloc[:, : s.columns // 4])
+    )
     rival = cached_property(lambda s: s._fit(kl.LogNormal, s.formula))
     logit = cached_property(lambda s: s._fit(kl.Bernoulli, s.formula.replace("y", "won")))
     poisson = cached_property(lambda s: s._fit(kl.Poisson, s.formula.replace("y", "count")))

@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 
 from . import typeset
 from .chain.definitions import Definitions
@@ -118,6 +119,7 @@ class CheckedDerivation:
         return "\n\n".join([*rows, *self.conclusions(typeset.inline, typeset.prose)])
 
 
+@shows_progress("Checking")
 def check_derivation(
     lines: str | Iterable[Any],
     domain: Mapping[Any, Any] | None = None,

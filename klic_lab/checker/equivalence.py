@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 
 from . import proof, realness, trial, typeset
 from .arithmetic import inexact, is_exact, mp
@@ -98,6 +99,7 @@ def place(point: Mapping[Any, Any], show: Callable[[Any], str]) -> str:
     return ", ".join(words) or "as numbers"
 
 
+@shows_progress("Checking")
 def equivalent(reference: Any, answer: Any, domain: Mapping[Any, Any] | None = None) -> Equivalence:
     r"""Decide whether two expressions agree wherever their symbols may lie.
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from klic_lab.arguments import finite_array
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.limits import Cost
 from klic_lab.routes.fit.result import Fit
 
 from .curves import Curve
@@ -141,6 +142,7 @@ def of_matrix(fit: Fit, matrix: Any, bound: Any) -> Constraint:
             f"matrix has {rows.shape[1]} columns, but needs one for each coefficient or one for "
             f"each parameter: {listing(list(fit.names), 20)}.",
         )
+    Cost(calls=3 * rows.size).check(f"Reading {len(rows):,} constraints", "Give fewer.")
     if not rows.any(1).all():
         raise KlicError("invalid_input", f"Row {rows.any(1).argmin()} of matrix is all zeros.")
     bounds = finite_array(0 if bound is None else bound, "bound", 1)

@@ -87,8 +87,9 @@ def sees_alike(unseen: np.ndarray) -> np.ndarray:
     """Which of some models TIC can rank: those that hide no more than the one that hides least.
 
     What they all hide, such as an effect for each cluster, drops out of their differences.
+    The models are on the last axis.
     """
-    return unseen <= unseen.min() + MOST_UNSEEN
+    return unseen <= unseen.min(-1, keepdims=True) + MOST_UNSEEN
 
 
 def tic_to_compare(fits: Sequence[Fitted]) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.lazy import lazy
+from klic_lab.limits import jackknife_cost
 from klic_lab.progress import Progress
 
 from .degrees import degrees_of_freedom
@@ -71,8 +72,18 @@ class RobustErrors(SandwichParts):
             return moments
         return replace(moments, lone=self.n * sum(part.lone for part in moves))
 
+    @property
+    def _is_large(self) -> bool:
+        """Whether a bar and an estimate of the cost are worth their few microseconds."""
+        return self.n * self.k**2 > 1e8
+
     @lazy
     def _small_sample(self) -> Information:
+        if self._is_large:
+            rows, ways = len(self.dependence.frequencies), len(self.dependence.ways)
+            jackknife_cost(rows, self.k, ways).check(
+                f"The jackknife of {rows:,} rows and {self.k:,} parameters", "Use errors='HC1'."
+            )
         I = self._information.I
         J, *floors = self.dependence.combined(
             lambda way: self.n * I @ self.jackknife.by(way).moves.covariance @ I
@@ -99,7 +110,7 @@ class RobustErrors(SandwichParts):
 
     def standard_errors(self, errors: Errors = "sandwich") -> pd.Series:
         """Standard errors of any kind that `Fit.covariance` offers, by name."""
-        if self.k < 500:  # where even a bar's microsecond would show
+        if not self._is_large:
             return self._errors(errors)
         with Progress("Finding the errors"):
             return self._errors(errors)

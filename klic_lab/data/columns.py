@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from klic_lab.arguments import check_length
 from klic_lab.errors import KlicError, listing
 
 # A number as people write one: any decimal or thousands mark, a unit sign, a detection limit.
@@ -26,6 +27,7 @@ def rows_named(wrong: np.ndarray, labels: pd.Index | None) -> str:
 
 def vector(values: Any, what: str) -> np.ndarray:
     """The values as a one-dimensional array of any type, with a masked value as None."""
+    check_length(values)
     if type(values) is np.ndarray and values.ndim == 1:
         return values
     if isinstance(values, np.ma.MaskedArray):

@@ -3,15 +3,18 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
+from math import comb, prod
 from typing import Any
 
 import pandas as pd
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
-from formulaic.parser.types import Token
+from formulaic.parser.types import ASTNode, Token
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 from .rewriting import names_in_code
 from .tables import has_column, is_name
@@ -21,6 +24,8 @@ from .tables import has_column, is_name
 def parse(terms: str, others: tuple[str, ...] = ()) -> SimpleFormula:
     """The right side of a formula, in which a ``.`` stands for the ``others``."""
     try:
+        if re.search(r"[*^:]", terms):
+            _count_terms(DefaultFormulaParser().get_ast(terms), len(others))
         parsed = Formula.from_spec(terms, context={"__formulaic_variables_available__": others})
     except (FormulaicError, SyntaxError) as error:
         reason = str(error).splitlines()[0]
@@ -43,6 +48,27 @@ def parse(terms: str, others: tuple[str, ...] = ()) -> SimpleFormula:
         if len({re.sub(r"\W", "_", name) for name in quoted}) < len(quoted):
             raise KlicError("invalid_input", f"In {code}, write each `name` as Q('name').")
     return parsed
+
+
+def _count_terms(node: Any, others: int) -> int:
+    """At most how many terms a part expands to; refused if formulaic would be too long about it."""
+    counts = []
+    while isinstance(node, ASTNode) and node.operator.symbol in "+-":  # a long sum is a deep tree
+        node, *rest = node.args
+        counts += [_count_terms(part, others) for part in rest]
+    if not isinstance(node, ASTNode):
+        return 1 + sum(counts)
+    operator, sides = node.operator.symbol, [_count_terms(part, others) for part in node.args]
+    if operator in ("**", "^") and (power := str(node.args[1])).isdecimal():
+        # formulaic goes through every order of each term's factors.
+        work = min(sides[0] ** min(int(power), 400) + int(power), 10**100)
+        count = sum(comb(sides[0], j + 1) for j in range(min(int(power), 400)))
+    elif operator in ("*", ":"):
+        count = work = prod(side + (operator == "*") for side in sides) - (operator == "*")
+    else:
+        count = work = sum(sides) or others
+    Cost(calls=20 * work).check(f"Expanding {work:,.0f} terms", "Cross fewer variables.")
+    return count + sum(counts)
 
 
 @lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from klic_lab.arguments import check_length
 from klic_lab.errors import KlicError, listing, unknown_name
 from klic_lab.limits import Cost, design_cost, errors_cost
 
@@ -97,6 +98,8 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def _of_one_length(columns: dict[Any, Any]) -> Any:
     """What pandas can make a frame of without filling in or reordering any row."""
+    for column in columns.values():
+        check_length(column)
     lengths = {name: len(column) for name, column in columns.items() if np.ndim(column)}
     if len(set(lengths.values())) > 1:
         shown = listing([f"{name} has {length}" for name, length in lengths.items()], 20)

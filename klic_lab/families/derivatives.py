@@ -19,6 +19,7 @@ from .definition import Definition
 from .member import Member
 
 
+@deriving()
 def score_and_hessian(family: Definition, member: Member) -> tuple[Matrix, Matrix]:
     """Both, given the family's general ``member``. A kink puts a delta function in the Hessian."""
     expectations = _expectations(family, member)

@@ -19,7 +19,7 @@ from .distribution import Distribution, Size
 
 _ROWS_AT_ONCE = 256
 _POINTS_AT_ONCE = 50_000
-_ROW = 200_000  # numbers that one row of a table works out
+TABLE_ROW = 200_000  # the numbers worked out for each setting of a law's symbols
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class NumericalLaw:
             np.stack(columns, -1).reshape(-1, len(columns)), axis=0, return_inverse=True
         )
         given, row = np.broadcast_arrays(real_array(values, "x"), row.reshape(columns[0].shape))
-        cost = Cost(each * given.size + _ROW * len(settings), held=4 * given.size)
+        cost = Cost(each * given.size + TABLE_ROW * len(settings), held=4 * given.size)
         job = f"Integrating a density for {given.size:,} values"
         with cost.accept(job, "Use fewer, or fewer settings of its symbols.", given.size) as work:
             flat, row, results = given.ravel(), row.ravel(), np.empty(given.size)

@@ -14,6 +14,7 @@ from klic_lab.arguments import Seed, generator, real_array
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.densities import Density, Law
 from klic_lab.limits import check_draws
+from klic_lab.progress import shows_progress
 from klic_lab.symbolic.symbols import by_name, expression, substituted, variable_beside
 
 from .definition import Definition
@@ -92,6 +93,7 @@ class Member(Distribution):
                 check_value(self.family.name, symbol, wrong, domain)
         return numbers
 
+    @shows_progress("Finding densities")
     def logpdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
         family, x, numbers = self.family, self._points(x, at), self.numbers(at)
         symbols = (family.x, *family.arguments)
@@ -116,15 +118,20 @@ class Member(Distribution):
         columns = {s.name: real_array(given[s.name], s.name) for s in self.free_symbols}
         return NumericalLaw(self, columns)
 
+    @shows_progress("Finding probabilities")
     def cdf(self, x: ArrayLike, at: At = None) -> np.ndarray:
         return self.law(at).cdf(self._points(x, at))
 
+    @shows_progress("Finding probabilities")
     def sf(self, x: ArrayLike, at: At = None) -> np.ndarray:
         return self.law(at).sf(self._points(x, at))
 
+    @shows_progress("Finding quantiles")
     def quantile(self, level: ArrayLike, at: At = None) -> np.ndarray:
-        return self.law(at).ppf(self._points(level, at, QUANTILE))
+        each = QUANTILE * (10 if self.discrete else 1)
+        return self.law(at).ppf(self._points(level, at, each))
 
+    @shows_progress("Drawing")
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:
         rng = generator(seed)
         check_draws(size, 1 if self.family.sampler else 8)

@@ -13,11 +13,13 @@ from klic_lab.arguments import Seed, generator
 from klic_lab.errors import KlicError
 from klic_lab.expectation.exact.densities import Law
 from klic_lab.limits import check_array, check_draws
+from klic_lab.progress import shows_progress
 from klic_lab.symbolic.symbols import expression, variable_beside
 
 from .distribution import QUANTILE, At, Distribution, Size, as_distribution
 
 
+@shows_progress("Mixing")
 def mixture(components: Iterable[Any], weights: Iterable[Any] | None = None) -> "Mixture":
     """The distribution that draws from each component with the probability in ``weights``.
 
@@ -139,6 +141,7 @@ class Mixture(Distribution):
     def sf(self, x: ArrayLike, at: At = None) -> np.ndarray:
         return self._average("sf", x, at)
 
+    @shows_progress("Finding quantiles")
     def quantile(self, level: ArrayLike, at: At = None) -> np.ndarray:
         level = self._points(level, at, 5 * QUANTILE * len(self.components))
         ends = np.broadcast_arrays(*(part.quantile(level, at) for part in self.components))

@@ -65,10 +65,14 @@ class ChiBarSquared(NullLaw):
         df = rng.choice(self._df, size, p=self.weights)
         return number_or_array(np.asarray(rng.gamma(df / 2, 2)))
 
+    @property
+    def _tail_numbers(self) -> int:
+        return 50 * len(self.weights)
+
     def _tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
         if (terms := x.size * len(self.weights)) > 10**6:
             job = f"The law of {len(self.weights):,} weights at {x.size:,} points"
-            Cost(numbers=50 * terms, held=terms).check(job, "Use fewer points.")
+            Cost(numbers=x.size * self._tail_numbers, held=terms).check(job, "Use fewer points.")
         tail = (chi_bar_squared_sf if upper else chi_bar_squared_cdf)(x, self.weights)
         return np.where(np.isnan(x), np.nan, np.minimum(tail, 1))
 

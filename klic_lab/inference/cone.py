@@ -70,9 +70,12 @@ class Cone(Reported):
         4.528
     """
 
+    @shows_progress("Setting up the cone")
     def __init__(self, constraints: ArrayLike, covariance: ArrayLike | None = None) -> None:
         rows = finite_array(constraints, "constraints", 2)
         size = rows.shape[1]
+        cost = Cost(products=(60 * len(rows) + 40 * size) * size**2, held=6 * size**2)
+        cost.check(f"A cone of {len(rows):,} constraints on {size:,} parameters", "Give fewer.")
         sd, root = _factor(np.eye(size) if covariance is None else covariance, size)
         self.rank = _rank(_unit_rows(rows * sd)[0])
         whitened, lengths = _unit_rows(rows * sd @ root)
@@ -90,6 +93,7 @@ class Cone(Reported):
         self._to_z = (left[:, : self.rank] / singular[: self.rank]).T
         self._from_z = sd[:, None] * root @ right[: self.rank].T
 
+    @shows_progress("Projecting")
     def project(self, estimate: ArrayLike) -> ConeProjection:
         """The point of the cone nearest to ``estimate``, with its face and both test statistics."""
         theta = finite_array(estimate, "estimate", 1)

@@ -53,12 +53,18 @@ class NullLaw(Reported):
     def _tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
         raise NotImplementedError
 
+    @property
+    def _tail_numbers(self) -> int:
+        """How many are worked out for the tail at one point."""
+        return 0
+
     def _quantiles(self, q: ArrayLike, upper: bool) -> Any:
         levels = real_array(q, "q")
         outside = levels[(levels < 0) | (levels > 1)]
         if outside.size:
             raise KlicError("invalid_input", f"q must be between 0 and 1, not {outside[0]:g}.")
-        cost, job = levels.size * Cost(calls=500), f"Finding {levels.size:,} quantiles"
+        cost = levels.size * Cost(numbers=20 * self._tail_numbers, calls=500)
+        job = f"Finding {levels.size:,} quantiles"
         with cost.accept(job, "Use fewer levels.", levels.size) as progress:
             steps = progress.each(levels.ravel().tolist())
             found = [self._quantile(level, upper) for level in steps]

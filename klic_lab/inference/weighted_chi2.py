@@ -72,6 +72,10 @@ class WeightedChi2(NullLaw):
             draws += weight * rng.chisquare(count, size)
         return number_or_array(draws)
 
+    @property
+    def _tail_numbers(self) -> int:
+        return 1500 * self._distinct.size
+
     def _tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
         if not self._distinct.size:
             return np.heaviside(-x if upper else x, 1.0)
@@ -83,7 +87,7 @@ class WeightedChi2(NullLaw):
         values = np.where(np.isnan(x), np.nan, 0.0)
         low, high = self.support()
         rows = max(1, _BLOCK // max(1, self._distinct.size))
-        cost = x.size * Cost(numbers=1500 * self._distinct.size)
+        cost = x.size * Cost(numbers=self._tail_numbers)
         job = f"The law of {self._distinct.size:,} weights at {x.size:,} points"
         # Ratios of extreme weights overflow or vanish, and the formulas hold in those limits.
         with (

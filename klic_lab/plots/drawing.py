@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 from .style import CLASSICAL, DATA, MODEL, RIVAL, SANDWICH
 
@@ -43,6 +44,7 @@ def _is_narrow(ax: Axes) -> bool:
 def results_of(given: tuple[Any, ...], kind: type, maker: str) -> list[Any]:
     """Results passed one by one or as a list, checked to be of one kind."""
     results = list(given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given)
+    Cost(calls=10_000 * len(results)).check(f"Drawing {len(results):,} results", "Give fewer.")
     for result in results or [None]:
         if not isinstance(result, kind):
             raise KlicError(

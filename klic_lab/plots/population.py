@@ -29,6 +29,7 @@ from .drawing import (
 from .style import DATA, MODEL, REFERENCE, TRUTH
 
 
+@shows_progress("Drawing")
 def closest_model(*projections: Any, ax: Axes | None = None, limits: Limits | None = None) -> Axes:
     """The truth's density with the closest member of each family.
 

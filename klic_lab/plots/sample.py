@@ -54,6 +54,7 @@ def _has_regressors(fits: list[Maximum]) -> bool:
     return any(fit.distribution.free_symbols for fit in fits)
 
 
+@shows_progress("Drawing")
 def data_and_fits(*fits: Any, ax: Axes | None = None, limits: Limits | None = None) -> Axes:
     """The data's histogram with each fitted density.
 

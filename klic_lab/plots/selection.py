@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from klic_lab.errors import KlicError
+from klic_lab.progress import shows_progress
 from klic_lab.report import short_names
 from klic_lab.selection.confidence_set import ConfidenceSet
 from klic_lab.selection.lasso_result import Lasso
@@ -27,6 +28,7 @@ _ROLES = {
 }
 
 
+@shows_progress("Drawing")
 def criteria(results: Any, ax: Axes | None = None, *, top: float | None = None) -> Axes:
     """Each criterion, less its least value, against k. A ring marks each one's choice.
 
@@ -73,6 +75,7 @@ def criteria(results: Any, ax: Axes | None = None, *, top: float | None = None) 
     return ax
 
 
+@shows_progress("Drawing")
 def confidence_set(result: ConfidenceSet, ax: Axes | None = None) -> Axes:
     """Each model's p-value, from the least mean loss down. Those past the dotted line are in.
 
@@ -103,6 +106,7 @@ def confidence_set(result: ConfidenceSet, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@shows_progress("Drawing")
 def lasso_path(result: Lasso, ax: Axes | None = None, *, named: int = 5) -> Axes:
     """Each standardised slope against λ, which falls from left to right.
 

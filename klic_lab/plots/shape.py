@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from klic_lab.constraints.result import ConstrainedFit
+from klic_lab.progress import shows_progress
 
 from .drawing import axes_or_new, results_of
 from .style import DATA, MODEL, RIVAL
@@ -13,6 +14,7 @@ from .style import DATA, MODEL, RIVAL
 _MOST_NAMED = 8  # curves, above which their labels would hide them
 
 
+@shows_progress("Drawing")
 def constrained_fit(
     fit: ConstrainedFit,
     along: str | None = None,

@@ -11,6 +11,7 @@ from klic_lab.arguments import probability, whole_number
 from klic_lab.contract.fitted import Errors
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.inference.weighted_chi2 import weighted_chi2
+from klic_lab.progress import shows_progress
 from klic_lab.routes.simulate.study import Study, limiting_coverage, theory_or_none
 
 from .drawing import (
@@ -45,6 +46,7 @@ def _failures(*studies: Study) -> str:
     return f", {failed} failed" if failed else ""
 
 
+@shows_progress("Drawing")
 def sampling_distribution(
     study: Study,
     parameter: str | None = None,
@@ -96,6 +98,7 @@ def sampling_distribution(
     return ax
 
 
+@shows_progress("Drawing")
 def intervals(
     study: Study,
     parameter: str | None = None,
@@ -137,6 +140,7 @@ def intervals(
     return ax
 
 
+@shows_progress("Drawing")
 def coverage(
     studies: Study | list[Study],
     parameter: str | None = None,

@@ -14,6 +14,7 @@ import pandas as pd
 from klic_lab.arguments import whole_number
 from klic_lab.contract.fitted import Errors, Scored, provides
 from klic_lab.errors import KlicError, listing, unknown_name
+from klic_lab.limits import Cost
 from klic_lab.progress import shows_progress
 from klic_lab.report import Report, Reported, short_names, spreadsheet_text
 
@@ -145,6 +146,8 @@ def table(
     if errors not in _ERRORS:
         raise unknown_name("kind of errors", errors, _ERRORS)
     named = by_name(fits, "table")
+    cells = sum(50 + len(fit.params) for fit in named.values())
+    Cost(calls=10 * cells).check(f"A table of {len(named):,} fits", "Give fewer.")
     if not isinstance(fits, dict | pd.Series):
         named = dict(zip(short_names(list(named)), named.values(), strict=True))
     notes = [f"{_ERRORS[errors]} standard errors are in parentheses."]

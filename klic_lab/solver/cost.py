@@ -8,9 +8,11 @@ import sympy as sp
 
 from klic_lab.limits import Cost, design_cost
 
+from .estimates import Estimates
 from .kink_scan import quantile_level
 from .maximise import MANY_ROWS, guess_is_exact
 from .model import PREDICTOR, Model
+from .outliers import levels_off, search_cost, share_searched
 from .starts import has_log_of_sum, has_one_peak
 
 
@@ -66,6 +68,15 @@ def fit_cost(model: Model, rows: float, columns: float = 0, censored: float = 0)
         searched /= 16
     search = replace((climbs - 1) * climb(searched), held=0)
     return climb(rows) + search + Cost(calls=calls)
+
+
+def outliers_cost(estimates: Estimates) -> Cost:
+    """What each refit of a sample adds, on average, by searching for a peak through outliers."""
+    if not levels_off(estimates.model):
+        return Cost()
+    likelihood = estimates.likelihood
+    share = share_searched(likelihood, estimates.peaks)
+    return share * search_cost(likelihood.rows.n, likelihood.rows.p)
 
 
 def is_quick(model: Model, rows: int, columns: int) -> bool:

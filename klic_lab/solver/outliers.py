@@ -5,12 +5,14 @@ a steep curve can give up most of the rows in order to fit one gross outlier. Ho
 searched depends on that sample alone, so a fold or a resample gets what a fit to its rows would.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from klic_lab.lazy import lazy
+from klic_lab.limits import Cost
 
 from .balance import resolve_flat_peaks, slope_and_bend
 from .climb import climb
@@ -26,6 +28,7 @@ _INFLUENTIAL = 0.2  # in simulations, every sample with a higher peak had a row 
 # A steep curve is sought if its cost is below these; in simulations none won at more than 1.6.
 _ROOM, _ROOM_WITH_OUTLIER = 1.15, 2
 _ROUNDS = 3
+_TRIALS = 8
 _TOGETHER = 16  # samples whose curves are climbed in one batch
 
 
@@ -54,15 +57,43 @@ def levels_off(model: Model) -> bool:
 def through_extreme_rows(likelihood: Likelihood, peaks: Peaks) -> None:
     """Replace each sample's peak by any higher one that a curve through an extreme row leads to."""
     standing = _Standing(likelihood, peaks.theta.copy())
+    if (searched := np.flatnonzero(_contested(likelihood, peaks, standing))).size:
+        n, p = likelihood.rows.n, likelihood.rows.p
+        job = f"Searching for a peak through the outliers of {n:,} rows and {p:,} columns"
+        advice = "Correct the outliers, or give start= to keep the peak that it leads to."
+        with search_cost(n, p).accept(job, advice):
+            for first in range(0, len(searched), _TOGETHER):
+                _search(likelihood, peaks, searched[first : first + _TOGETHER], standing.target)
+    resolve_flat_peaks(likelihood, peaks)
+
+
+def search_cost(rows: float, columns: float) -> Cost:
+    """That of `_search` in one sample."""
+    return Cost(numbers=2e4 * rows * columns, products=1e4 * rows * columns**2, calls=8000)
+
+
+@np.errstate(all="ignore")
+def share_searched(likelihood: Likelihood, peaks: Peaks) -> float:
+    """About what share of one sample's refits need the search, from a few fixed resamples."""
+    rows, standing = likelihood.rows, _Standing(likelihood, peaks.theta)
+    if standing.influence[0] < _INFLUENTIAL and standing.cost_of_steepness[0] > _ROOM:
+        return 0
+    weights = np.random.default_rng(0).poisson(standing.weights, (_TRIALS, rows.n)).astype(float)
+    weights[0] = standing.weights[0]
+    trials = Likelihood(likelihood.model, replace(rows, weights=weights))
+    found = climb(trials, peaks.theta.repeat(_TRIALS, 0), np.arange(_TRIALS))
+    contested = _contested(trials, found, _Standing(trials, found.theta.copy()))
+    return 1 if contested[0] else float(contested.mean())
+
+
+def _contested(likelihood: Likelihood, peaks: Peaks, standing: "_Standing") -> np.ndarray:
+    """Which samples may have a higher peak."""
     influential = ~(standing.influence < _INFLUENTIAL)
     contested = ~(standing.cost_of_steepness > np.where(influential, _ROOM_WITH_OUTLIER, _ROOM))
     contested |= peaks.outcome != Outcome.CONVERGED
     if (probed := np.flatnonzero(influential & ~contested)).size:
         contested[probed] = _has_rival(likelihood, peaks, probed, standing.probes(probed))
-    searched = np.flatnonzero(contested)
-    for first in range(0, len(searched), _TOGETHER):
-        _search(likelihood, peaks, searched[first : first + _TOGETHER], standing.target)
-    resolve_flat_peaks(likelihood, peaks)
+    return contested
 
 
 def _has_rival(

@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import sympy as sp
 
+from klic_lab.limits import spend
+
 _CHAINED = (sp.exp, sp.log, sp.gamma, sp.loggamma, sp.polygamma, sp.erfc)
 
 
@@ -18,6 +20,7 @@ def derivative(e: sp.Expr, by: sp.Symbol) -> sp.Expr:
         return sp.S.One
     if not e.has(by):
         return sp.S.Zero
+    spend(30 * len(e.args))
     if e.is_Add:
         return sp.Add(*(derivative(term, by) for term in e.args))
     if e.is_Mul:

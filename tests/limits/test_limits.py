@@ -95,6 +95,26 @@ def test_censoring_kinks_and_peaks_each_lower_the_number_of_refits(stop_once_acc
             kl.bootstrap(fit, reps=2 * 10**6)
 
 
+def test_outliers_add_a_search_to_each_refit_only_where_there_are_some(stop_once_accepted):
+    data = {"x": rng.normal(size=2000), "y": 1 + rng.normal(size=2000) / 10}
+    clean = kl.fit(kl.Normal, "y ~ x", data=data, link="log")
+    data["y"][0] = 1500
+    spoilt = kl.fit(kl.Normal, "y ~ x", data=data, link="log")
+    stop_once_accepted()
+    with pytest.raises(Accepted):
+        kl.bootstrap(clean, reps=10**5)
+    with pytest.raises(kl.KlicError, match="fewer reps"):
+        kl.bootstrap(spoilt, reps=10**5)
+
+
+def test_the_jackknife_has_its_own_estimate(monkeypatch):
+    fit = regression(kl.Normal, 5000, 150)
+    monkeypatch.setattr(limits, "MOST_SECONDS", 0.01)
+    with pytest.raises(kl.KlicError, match=r"The jackknife of 5,000 rows .* Use errors='HC1'"):
+        fit.conf_int()
+    assert fit.conf_int(errors="HC1").notna().all(axis=None)
+
+
 def test_the_limit_on_time_can_be_raised(monkeypatch, stop_once_accepted):
     fit = regression(kl.Normal, 100, 2)
     stop_once_accepted()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import sympy as sp
 
 from klic_lab.errors import KlicError, listing
-from klic_lab.limits import deriving
+from klic_lab.limits import deriving, spend
 from klic_lab.symbolic.inequalities import sides
 from klic_lab.symbolic.isolate import isolate
 from klic_lab.symbolic.kinks import switches
@@ -148,5 +148,6 @@ def _neatest(e: sp.Expr) -> sp.Expr:
 
 def symmetric(k: int, entry: Callable[[int, int], sp.Expr]) -> sp.ImmutableMatrix:
     """The symmetric matrix whose entries on and above the diagonal ``entry`` gives."""
+    spend(500 * k**2, ahead=True)
     upper = {(i, j): entry(i, j) for j in range(k) for i in range(j + 1)}
     return sp.ImmutableMatrix(k, k, lambda i, j: upper[min(i, j), max(i, j)])

@@ -20,9 +20,10 @@ from klic_lab.contract.fitted import Errors
 from klic_lab.contract.jackknife import Whitened
 from klic_lab.data.observations import Observations
 from klic_lab.errors import KlicError
+from klic_lab.families.inversion import TABLE_ROW
 from klic_lab.families.member import Member
 from klic_lab.lazy import lazy
-from klic_lab.limits import batches
+from klic_lab.limits import Cost, batches
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.links import LINKS
 
@@ -198,6 +199,9 @@ class Band:
     @np.errstate(all="ignore")
     def table(self, level: float) -> pd.DataFrame:
         """The estimate, standard error and interval in each row."""
+        if (rows := len(self._X)) > 1000:
+            job = f"Finding intervals in {rows:,} rows"
+            (_cost(self.fit, self.estimates, self.what, rows, True)).check(job, "Predict fewer.")
         estimate, labels = self.estimate, self.seen.labels
         if self.is_on_boundary:
             table = pd.DataFrame({"estimate": estimate}, labels)
@@ -244,6 +248,20 @@ class Rate(Band):
         return self._feature(np.zeros((1 + len(self.estimates.model.shared), 1)), 0)
 
 
+def _cost(fit: Modelled, estimates: Estimates, what: Feature, rows: int, intervals: bool) -> Cost:
+    """That of a feature in so many rows. An interval takes it at many points of a path."""
+    family, k = estimates.model.family, fit.k
+    varies = bool(estimates.model.link or family.regressors)
+    by_law = 500 if family.traits.scipy else 5000 + varies * TABLE_ROW
+    each = 50 if isinstance(what, str) else by_law
+    if not intervals:
+        return Cost(numbers=rows * (each + k), held=rows * k)
+    # Its degrees of freedom take a pass over the heaviest of the fitted rows.
+    products = rows * k * (6 * k + min(fit.n, 100 * k))
+    points = 10 + 4 * len(estimates.model.shared)
+    return Cost(numbers=rows * points * each, products=products, held=rows * (4 * k + 30))
+
+
 def survival_table(
     fit: Modelled,
     estimates: Estimates,
@@ -258,8 +276,12 @@ def survival_table(
         raise KlicError("invalid_input", "times must be a finite number, or a list of them.")
     varies = seen.X is not None or bool(seen.columns)
     seen, times, tables = seen if varies else Observations(seen.y[:1]), pd.unique(times), []
-    feature(estimates, seen, Beyond(times[:1]))  # any refusal then names each row once
     rows = np.arange(len(seen.y))
+    cost = len(times) * _cost(fit, estimates, Beyond(times), len(rows), level is not None)
+    (cost + Cost(calls=100 * len(times), held=12.0 * len(times) * len(rows))).check(
+        f"Finding the survival of {len(rows):,} rows at {len(times):,} times", "Ask for fewer."
+    )
+    feature(estimates, seen, Beyond(times[:1]))  # any refusal then names each row once
     # Each prediction's degrees of freedom take a pass over the fitted rows.
     for first, stop in batches(len(times), 1 + len(rows) * (fit.k + len(estimates.rows.y[0]) / 16)):
         copies = rows_at(seen, np.tile(rows, stop - first))

@@ -22,6 +22,7 @@ from klic_lab.arguments import probability
 from klic_lab.contract.density import Modelled
 from klic_lab.contract.fitted import Errors
 from klic_lab.errors import KlicError, unknown_name
+from klic_lab.limits import Cost
 from klic_lab.symbolic.compiling import to_numpy
 
 _COLUMNS = pd.Index(["estimate", "se", "lower", "upper"])
@@ -139,7 +140,12 @@ def delta_table(fit: Modelled, function: Any, level: float, errors: Errors) -> A
     of_params, information = _as_function(function, fit.names), fit.information(errors)
     params, limits = fit.params.to_numpy(), fit.density.limits
     value = of_params(fit.params)
-    estimate = _numbers(value)
+    count = len(estimate := _numbers(value))
+    # Each function has a path of its own, along which all of them are evaluated.
+    cost = (20 * count + 8 * fit.k) * Cost(numbers=3 * count, calls=40)
+    (cost + Cost(held=12.0 * fit.k * count)).check(
+        f"Finding the errors of {count:,} functions", "Give fewer at a time, or use predict."
+    )
     jacobian = np.where(information.on_boundary[:, None], 0, information.jacobian)
 
     @np.errstate(all="ignore")

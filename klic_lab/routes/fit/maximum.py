@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from klic_lab.arguments import Seed, real_array, whole_number
+from klic_lab.arguments import Seed, probability, real_array, whole_number
 from klic_lab.contract.criteria import Criteria
 from klic_lab.contract.dependence import Dependence
 from klic_lab.contract.leverage import unseen_parameters
@@ -135,6 +135,8 @@ class Maximum(Criteria, Reported):
         return prediction.feature(self.estimates, self._rows_for(what, data, offset, trials), what)
 
     def _rows_for(self, what: str | float, data: Any, offset: Any, trials: Any) -> Observations:
+        if not isinstance(what, str):
+            probability(what, "A quantile's level")
         if what in ("link", "p") and "trials" in self.observations.columns and data is not None:
             trials = 1  # which they do not depend on
         return new_rows(self.observations, None, data, offset=offset, trials=trials)

@@ -9,7 +9,7 @@ import numpy as np
 
 from klic_lab.data.observations import Observations
 from klic_lab.limits import Cost
-from klic_lab.solver.cost import fit_cost
+from klic_lab.solver.cost import fit_cost, outliers_cost
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.model import Model
@@ -90,6 +90,9 @@ class UnconstrainedRefitter(Refitter):
     count: int
 
     _FITS = 1
+
+    def cost(self, columns: float | None = None) -> Cost:
+        return super().cost(columns) + outliers_cost(self.estimates)
 
     @property
     def _effort(self) -> int:

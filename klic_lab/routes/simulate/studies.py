@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from klic_lab.contract.leverage import sees_alike
 from klic_lab.errors import KlicError, unknown_name
 from klic_lab.report import Report, Reported
+from klic_lab.theory.criteria import tic as tic_of
 
 from .statistic import HasStatistic, Outcomes
 from .study import Study, describe, status_notes
@@ -39,6 +41,7 @@ class Studies(HasStatistic, Reported):
     failed = _by_model("failed", "Whether each fit failed")
     loglik = _by_model("loglik", "The maximised log-likelihoods")
     penalty = _by_model("penalty", "The estimates of tr(I⁻¹J)")
+    unseen = _by_model("unseen", "About how many coefficients each penalty misses")
     aic = _by_model("aic", "AIC")
     aicc = _by_model("aicc", "AICc")
     bic = _by_model("bic", "BIC")
@@ -117,8 +120,9 @@ class Studies(HasStatistic, Reported):
         if isinstance(criterion, str):
             if criterion.lower() not in _CRITERIA:
                 raise unknown_name("criterion", criterion, _CRITERIA)
-            # A model whose TIC is withheld is passed over, as in `compare`.
-            criterion = getattr(self, criterion.lower()).fillna(np.inf).mask(self.failed)
+            name = criterion.lower()
+            criterion = self._tic_to_compare if name == "tic" else getattr(self, name)
+            criterion = pd.DataFrame(criterion).fillna(np.inf).mask(self.failed)
             criterion = criterion.mask(np.isinf(criterion).all(axis=1), axis=0)
         values = pd.DataFrame(criterion)[self.names].to_numpy(float)
         # Between models that tie to within rounding, the first listed wins.
@@ -127,6 +131,12 @@ class Studies(HasStatistic, Reported):
         codes = np.where(np.isnan(least[:, 0]), -1, best)
         names = pd.Index(self.names, tupleize_cols=False)
         return pd.Series(pd.Categorical.from_codes(codes, names), self._first.status.index)
+
+    @property
+    def _tic_to_compare(self) -> pd.DataFrame:
+        """As in `compare`, a model is passed over if it hides more parameters than a rival."""
+        unseen = self.unseen.where(self.penalty.notna(), np.inf)
+        return tic_of(self.loglik, self.penalty).where(sees_alike(unseen.to_numpy()))
 
     @property
     def picks(self) -> pd.DataFrame:

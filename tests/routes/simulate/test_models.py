@@ -149,4 +149,14 @@ def test_a_model_without_a_tic_is_passed_over_and_not_called_a_failure():
     both = kl.simulate(kl.Normal, truth, None, 50, 1, formula=["y ~ first", "y ~ x"], design=design)
     assert both.shares["tic"].to_dict() == {"y ~ first": 0, "y ~ x": 1}
     alone = kl.simulate(kl.Normal, truth, None, 50, 1, formula=["y ~ first"], design=design)
-    assert alone.shares.loc["(withheld for every model)"].tolist() == [0, 0, 0, 1]
+    assert alone.tic.isna().all(axis=None) and alone.shares["tic"].tolist() == [1]
+
+
+@pytest.mark.parametrize("formulas", [["x", "poly(x, 4)"], ["poly(x, 4)", "poly(x, 5)"]])
+def test_tic_picks_what_compare_ranks_first(formulas):
+    x, formulas = sp.Symbol("x", real=True), [f"y ~ {terms}" for terms in formulas]
+    truth = kl.Normal(x, 1).given({x: kl.Normal(0, 1)})
+    studies = kl.simulate(kl.Normal, truth, 14, 25, 1, formula=formulas)
+    for i, picked in studies.pick("tic").items():
+        fits = {f: kl.fit(kl.Normal, f, data=studies.sample(i)) for f in formulas}
+        assert picked == kl.compare(fits, "TIC")["delta_TIC"].idxmin()
