@@ -224,16 +224,22 @@ def _variance_test(
 ) -> tuple[np.ndarray, HypothesisTest | None]:
     if not (fits := [fit for fit in (first, second) if fit.k]):
         return np.empty(0), None
-    dependence, scores = first.dependence, np.vstack([fit.working_scores for fit in fits])
     # In these coordinates each I is the identity.
-    root = block_diag(*(fit.information().root for fit in fits))
+    dependence, roots = first.dependence, [fit.information().root for fit in fits]
     A = np.diag(np.repeat([1.0, -1.0], [first.k, second.k]))
-    Sigma = root.T @ dependence.J(scores) @ root
-    eigenvalues = likelihood_ratio_weights(A, Sigma)
     if dependence.independent:
+        Sigma = block_diag(*(fit.information().whitened for fit in fits))
+        if len(fits) == 2:
+            one, other = (dependence.sums(fit.working_scores) for fit in fits)
+            between = roots[0].T @ (one * dependence.counts @ other.T) @ roots[1] / first.n
+            Sigma[: first.k, first.k :], Sigma[first.k :, : first.k] = between, between.T
+        eigenvalues = likelihood_ratio_weights(A, Sigma)
         law = QuadraticForm(np.sort(eigenvalues**2)[::-1])
     else:
-        Sigma_row = root.T @ Dependence(dependence.frequencies).J(scores) @ root
+        root, scores = block_diag(*roots), np.vstack([fit.working_scores for fit in fits])
+        rows = Dependence(dependence.frequencies)
+        Sigma, Sigma_row = (root.T @ way.J(scores) @ root for way in (dependence, rows))
+        eigenvalues = likelihood_ratio_weights(A, Sigma)
         law = QuadraticForm(variance_weights(A, Sigma, Sigma_row))
     return eigenvalues, HypothesisTest(
         name="Vuong's variance test",
