@@ -176,9 +176,17 @@ class Jackknife:
         return slice(None), np.eye(count)[None], shares.swapaxes(-1, -3), scores.mT
 
     @lazy
-    @np.errstate(all="ignore")
     def moves(self) -> Moves:
         """The units' moves, summed up."""
+        return self._moves(with_covariance=True)
+
+    @lazy
+    def by_unit(self) -> Moves:
+        """For a caller that reads no covariance, which in a wide design is much of the work."""
+        return vars(self).get("moves") or self._moves(with_covariance=False)
+
+    @np.errstate(all="ignore")
+    def _moves(self, with_covariance: bool) -> Moves:
         p, k, counts = self.rows.X.shape[-2], len(self.rows.order), self.dependence.counts
         root, samples = self.root, self.root.shape[:-2]
         drops, alone = np.zeros((2, *samples, len(counts)))
@@ -203,10 +211,12 @@ class Jackknife:
             products[..., p:, p:] = others @ others.mT
         for units, *part in self._coefficients() if p else ():
             moves = leave_out(slice(p), units, *part)
-            products[..., :p, :p] += moves @ moves.mT
-            products[..., :p, p:] += moves @ others[..., units].mT
+            if with_covariance:
+                products[..., :p, :p] += moves @ moves.mT
+                products[..., :p, p:] += moves @ others[..., units].mT
         products[..., p:, :p] = products[..., :p, p:].mT
-        return Moves(root @ products @ root.mT, root @ lone @ root.mT, drops, alone)
+        covariance = root @ products @ root.mT if with_covariance else np.nan * products
+        return Moves(covariance, root @ lone @ root.mT, drops, alone)
 
 
 def _newton_steps(A: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

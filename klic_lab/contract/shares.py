@@ -36,7 +36,8 @@ class Shares:
     ) -> np.ndarray:
         """For each set, the sum of the units' squared shares; and the largest share, if asked.
 
-        Where the sum is below ``enough``, a bound on it that is too may stand for both.
+        A caller needs neither where the sum is below ``enough``. There both may be given as some
+        number between the sum and ``enough``.
         """
         kept, totals, (values, root) = self, None, self.columns
         if len(even) * len(self.weights) > _MOST_NUMBERS:
@@ -121,5 +122,11 @@ class Shares:
 
 def _products(directions: np.ndarray, even: np.ndarray) -> np.ndarray:
     """By sets of one direction: the even amount, and the components' squares and mixed products."""
-    d = np.ascontiguousarray(directions[:, 0].T)
-    return np.vstack([even, d * d, *(d[j] * d[:j] for j in range(1, len(d)))])
+    d, k = np.ascontiguousarray(directions[:, 0].T), directions.shape[2]
+    products = np.empty((1 + k * (k + 1) // 2, len(even)))
+    products[0] = even
+    np.square(d, out=products[1 : k + 1])
+    for j in range(1, k):
+        start = 1 + k + j * (j - 1) // 2
+        np.multiply(d[j], d[:j], out=products[start : start + j])
+    return products

@@ -73,7 +73,7 @@ def _left_out(fit: Any) -> tuple[np.ndarray, np.ndarray]:
         return rows * fit.k / fit.n, 0 * rows
 
     def drops(way: Dependence) -> np.ndarray:
-        return (fit.jackknife.by(way).moves.drops / np.maximum(way.sums(rows), 1))[way.groups]
+        return (fit.jackknife.by(way).by_unit.drops / np.maximum(way.sums(rows), 1))[way.groups]
 
-    alone = [fit.jackknife.by(way).moves.alone[way.groups] for way in dependence.ways]
+    alone = [fit.jackknife.by(way).by_unit.alone[way.groups] for way in dependence.ways]
     return dependence.combined(drops)[0], np.sum(alone, 0)

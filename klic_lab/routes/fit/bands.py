@@ -221,9 +221,8 @@ class Band:
 
         rise = np.nan if self._is_staircase else (steps * self._slopes).sum(0)
         below, above = [[along(-1)], [along(1)]] if alone.all() else on_path(along, estimate, rise)
-        table = margins.table(estimate, labels, below, above)
-        table["se"] = margins.se * (np.nan if self._is_staircase else scale) + 0 * estimate
-        return table
+        scale = (np.nan if self._is_staircase else scale) + 0 * estimate
+        return margins.table(estimate, labels, below, above, scale)
 
 
 class Rate(Band):

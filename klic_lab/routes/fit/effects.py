@@ -85,11 +85,13 @@ def marginal_effects(
             x = _either_side(frame[name])
             X, lift = list(rebuilt(x.ravel(), 4)), fitted.lift(columns)
             near, far = ((X[j + 1] - X[j]) / (x[j + 1] - x[j]) for j in (0, 2))
-            over_longer_steps[name] = shares @ _slope(rate, lift, far, shares).by_row
+            coefficients = lift @ fit.density.theta[: lift.shape[1]]
+            over_longer_steps[name] = coefficients @ (far @ (shares * rate.estimate))
             yield name, _slope(rate, lift, near, shares)
 
     tables, stream = [], each()
-    for first, stop in batches(effects, len(frame) * len(seen.names)):
+    # A level's effect holds a copy of the design until it is averaged.
+    for first, stop in batches(effects, len(frame) * (len(seen.names) if levels else 1)):
         if some := dict(islice(stream, stop - first)):
             tables.append(_averaged(fit, seen, some, level, errors))
     table = pd.concat(tables)

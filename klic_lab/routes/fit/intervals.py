@@ -72,15 +72,18 @@ class Margins:
         return Margins(se, np.where(missing, np.nan, df), reach, errors)
 
     def table(
-        self, estimate: Any, labels: Any, below: Iterable[Any], above: Iterable[Any]
+        self, estimate: Any, labels: Any, below: Iterable[Any], above: Iterable[Any], scale: Any = 1
     ) -> pd.DataFrame:
-        """From the functions' values at some points on each half of their paths."""
+        """From the functions' values at some points on each half of their paths.
+
+        ``scale`` multiplies the errors, where the gradients were only in proportion to theirs.
+        """
         halves = np.array([[estimate, *below], [estimate, *above]], float)
         # A path may leave the function's domain. Then the limit on that side is unknown.
         lower = np.fmin(halves[0].min(0), np.fmin.reduce(halves[1])) + 0 * self.se
         upper = np.fmax(halves[1].max(0), np.fmax.reduce(halves[0])) + 0 * self.se
         lower[np.isnan(halves[0]).any(0)] = upper[np.isnan(halves[1]).any(0)] = np.nan
-        values = np.array(np.broadcast_arrays(halves[0, 0], self.se, lower, upper)).T
+        values = np.array(np.broadcast_arrays(halves[0, 0], self.se * scale, lower, upper)).T
         # This prints in the table's corner, where brackets keep it from passing for a heading.
         note = "(errors: jackknife, t)" if self.errors == "jackknife" else None
         return pd.DataFrame(values, labels, _COLUMNS.rename(note), copy=False)

@@ -67,7 +67,7 @@ def fitted_member(estimates: Estimates, free: Collection[sp.Symbol] = ()) -> Mem
         known_limit = limit == np.inf and family.root_values.get(symbol.name) == symbol
         known_limit = known_limit and symbol.name in family.root.traits.limits
         reached = known_limit or inside(limit, family.parameters[symbol])
-        values[symbol] = symbol if symbol in free else sp.sympify(limit if reached else near)
+        values[symbol] = symbol if symbol in free else sp.Float(float(limit if reached else near))
     return Member.of(family.root, {k: v.xreplace(values) for k, v in family.root_values.items()})
 
 
@@ -142,7 +142,8 @@ def of_member(member: Member, what: Feature, at: dict[str, np.ndarray]) -> np.nd
 
 def moment(member: Member, which: str, at: dict[str, np.ndarray]) -> np.ndarray:
     """The ``"mean"`` or the ``"variance"`` in each row."""
-    if member.family.traits.scipy:  # then one formula, compiled once, serves every fit
+    # A member that holds estimates is new with each fit, but its family's formula is compiled once.
+    if member.family.traits.scipy and any(value.has(sp.Float) for value in member.values.values()):
         member, at = member.family.general_member, member.numbers(at)  # type: ignore[attr-defined]
     at = {symbol.name: at[symbol.name] for symbol in member.free_symbols}
     if formula := _closed_form(member, which):

@@ -148,3 +148,5 @@ class EvenJackknife:
         steps = sums / (1 - dependence.sums(self.weights) / dependence.n)
         drops = (steps * sums).sum(0)
         return Moves(root @ (steps @ steps.T) @ root.T, 0 * root, drops, 0 * drops)
+
+    by_unit = moves
