@@ -76,7 +76,11 @@ class Dependence:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """The total of the values within one unit, for each place."""
-        return values if self.frequencies.all() else np.where(self.frequencies > 0, values, 0)
+        return values if self._uses_every_row else np.where(self.frequencies > 0, values, 0)
+
+    @lazy
+    def _uses_every_row(self) -> bool:
+        return bool(self.frequencies.all())
 
     def J(self, scores: np.ndarray) -> np.ndarray:
         """The variance of the total of the scores, over n. They are quantities by rows."""

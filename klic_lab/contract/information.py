@@ -199,8 +199,9 @@ class Information:
 
 def inverse_root(A: np.ndarray) -> np.ndarray:
     """Upper triangular R with RRᵀ = A⁻¹, for a positive definite matrix or a stack of them."""
-    U = np.linalg.cholesky(A).mT
-    return dtrtri(U)[0] if U.ndim == 2 and U.size else np.triu(np.linalg.inv(U))
+    if A.ndim == 2 and A.size:
+        return dtrtri(dpotrf(A)[0])[0]
+    return np.triu(np.linalg.inv(np.linalg.cholesky(A).mT))
 
 
 def at_least(variance: np.ndarray, *floors: np.ndarray) -> np.ndarray:

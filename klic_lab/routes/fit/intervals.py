@@ -52,8 +52,11 @@ class Margins:
     def of(fit: Modelled, gradients: np.ndarray, level: float, errors: Errors) -> "Margins":
         """For gradients in the working coordinates, as rows."""
         upper, information = (1 + probability(level, "level")) / 2, fit.information(errors)
-        missing = ~np.isfinite(gradients).all(1)
-        gradients = np.where(missing[:, None], 0, gradients) if missing.any() else gradients
+        # Fourth powers of a gradient are taken, and that of a far tail may be 1e-100.
+        sizes = np.maximum(gradients.max(1, initial=0), -gradients.min(1, initial=0))
+        missing = ~np.isfinite(sizes)
+        gradients = gradients / np.where(sizes > 0, sizes, 1)[:, None]
+        gradients[missing] = 0
         whitened = gradients @ information.root
         covariances = information.covariances(whitened)
         variances, claimed = np.vecdot(covariances, whitened), np.vecdot(whitened, whitened)
@@ -69,7 +72,7 @@ class Margins:
         critical = special.stdtrit(distinct, upper)[places]
         covariances *= np.where(se > 0, critical / (fit.n * se), 0)[:, None]
         reach = covariances @ information.root.T
-        return Margins(se, np.where(missing, np.nan, df), reach, errors)
+        return Margins(se * sizes, np.where(missing, np.nan, df), reach, errors)
 
     def table(
         self, estimate: Any, labels: Any, below: Iterable[Any], above: Iterable[Any], scale: Any = 1

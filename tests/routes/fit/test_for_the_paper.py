@@ -134,6 +134,22 @@ def test_survival_in_a_regression_is_by_time_and_row():
     np.testing.assert_allclose(table.loc[(20, 1)], by_delta, rtol=1e-5)
 
 
+def test_a_far_tail_has_a_band_that_is_that_of_its_logarithm():
+    rng = np.random.default_rng(0)
+    fit = kl.fit(kl.Weibull, "y ~ x", data={"y": rng.lognormal(0, 0.7, 500), "x": rng.random(500)})
+
+    def log_tail(b):
+        return -((80 / np.exp(b.iloc[0])) ** b["shape"])
+
+    band, logs = fit.survival([80], {"x": [0.0]}).iloc[0], fit.delta(log_tail)
+    assert 1e-250 < band["estimate"] < 1e-90
+    limits = ["estimate", "lower", "upper"]
+    np.testing.assert_allclose(np.log(band[limits]), logs[limits], 1e-3)
+    assert band["se"] == pytest.approx(band["estimate"] * logs["se"], rel=0.01, abs=0)
+    tiny = fit.delta(lambda b: 1e-200 * log_tail(b))
+    np.testing.assert_allclose(tiny * 1e200, logs, 1e-6)
+
+
 def test_a_survival_curve_of_many_times_has_each_time_s_own_band():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=3000), "y": rng.exponential(size=3000)})
