@@ -1,9 +1,7 @@
 """``check_derivation``: the first line of a derivation that does not follow."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -207,9 +205,7 @@ def _setting(
     for symbol in sorted(sp.Tuple(*chain.values).atoms(sp.Symbol), key=str):
         is_plain = symbol.is_real is None and name(symbol) not in stated
         needs += [Positive(symbol)] * (is_plain and parts(symbol.name).base in ("sigma", "n"))
-    typed = re.findall(r"([0-9]*\.[0-9]+)(?: \\times 10\^\{(-?[0-9]+)\})?", " ".join(chain.typeset))
-    decimals = [Decimal(f"{digits}e{power or 0}") for digits, power in typed]
-    return Setting(domain, [*context, *chain.values], definitions, moments, needs, seen, decimals)
+    return Setting(domain, [*context, *chain.values], definitions, moments, needs, seen)
 
 
 def _lines(lines: Any) -> list[Any]:

@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 from math_core import LatexError, LatexToMathML
 from mdit_py_plugins.amsmath import amsmath_plugin
-from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+from klic_lab.exercises.markdown import parser
 from klic_lab.grading.notebooks import Cell
 
 LONGEST_TEXT = 20_000
@@ -94,12 +93,7 @@ def _image_rule(_: object, tokens: Sequence[Token], index: int, __: object, env:
     return "" if data is None else _picture(data, address)
 
 
-_MARKDOWN = (
-    MarkdownIt("js-default")
-    .disable(["link", "autolink", "reference"])
-    .use(dollarmath_plugin, allow_labels=False, double_inline=True)
-    .use(amsmath_plugin)
-)
+_MARKDOWN = parser().use(amsmath_plugin)
 for _kind in ("math_inline", "math_inline_double", "math_block", "amsmath"):
     _MARKDOWN.add_render_rule(_kind, _math_rule)
 _MARKDOWN.add_render_rule("image", _image_rule)

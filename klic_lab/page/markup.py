@@ -2,17 +2,13 @@
 
 from typing import Any
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
-from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+from klic_lab.exercises.markdown import parser
 
 Tree = list[Any]
 
-_MARKDOWN = (
-    MarkdownIt("js-default")
-    .disable(["link", "autolink", "reference", "image"])
-    .use(dollarmath_plugin, allow_labels=False, double_inline=True)
-)
+_MARKDOWN = parser().disable("image")
 _LEAVES = {
     "code_inline": "code",
     "code_block": "pre",

@@ -15,7 +15,7 @@ from .likelihood import Likelihood
 from .model import Model
 from .newton import Outcome, Peaks
 from .rows import piece
-from .sums import weighted
+from .sums import linear_predictor, weighted
 
 
 def slope_and_bend(model: Model, columns: Any, slots: Any) -> list[np.ndarray]:
@@ -61,7 +61,7 @@ def _balanced(
     if not np.isfinite(information).all() or np.linalg.cond(information) < 1e9:
         return None
     X = design.columns[0].T / sizes
-    eta = theta[None, :p] @ design.columns[0] + (0 if rows.offset is None else rows.offset)
+    eta = linear_predictor(design.columns, theta[None], rows.offset)
     shared = [slot[:, None] for slot in likelihood.shared(theta[None], which)]
     bend = slope_and_bend(model, likelihood.columns, [eta, *shared])[1]
     bend = abs(weighted(bend, piece(rows.weights, which, slice(None)), eta)).astype(float).T

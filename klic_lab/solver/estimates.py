@@ -18,7 +18,7 @@ from .links import LINKS
 from .model import Model
 from .newton import Outcome, Peaks, Taylor
 from .rows import Rows, piece
-from .sums import along
+from .sums import linear_predictor
 
 quietly = np.errstate(all="ignore")
 _STATUS = np.array(["converged", "boundary", "not_unique", "unbounded", "no_convergence"], object)
@@ -249,8 +249,7 @@ class Estimates:
         shared = self.shared_and_slopes[0].T[..., None]
         values |= {symbol.name: value for symbol, value in zip(model.shared, shared, strict=True)}
         if self.rows.design:
-            eta = along(self.rows.design.columns, self.theta[:, : self.rows.p])
-            eta = eta if self.rows.offset is None else eta + self.rows.offset
+            eta = linear_predictor(self.rows.design.columns, self.theta, self.rows.offset)
             values[str(model.driven)] = quietly(LINKS[str(model.link)].invert)(eta)
 
         def regular(which: np.ndarray) -> bool:

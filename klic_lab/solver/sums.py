@@ -30,6 +30,12 @@ def along(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     return coefficients @ X[0] if len(X) == 1 else (coefficients[:, None] @ X)[:, 0]
 
 
+def linear_predictor(X: np.ndarray, theta: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
+    """The same plus any offset, for coordinates that begin with the coefficients."""
+    eta = along(X, theta[..., : X.shape[-2]])
+    return eta if offset is None else eta + offset
+
+
 def cross_products(left: np.ndarray, right: np.ndarray) -> Any:
     """The sums of each variable on the left times each on the right."""
     if left.ndim == 2 and left.size <= _SMALL:

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 
 import klic_lab as kl
 from klic_lab.families.catalogue import CATALOGUE
+from klic_lab.families.letters import LETTERS
 from klic_lab.page.workbench import check_working, derive
 from klic_lab.page.workbench.call import call_to_derive
 from klic_lab.page.workbench.call import example as example_of
-from klic_lab.page.workbench.choice import LETTERS, BadField, read_choice
+from klic_lab.page.workbench.choice import BadField, read_choice
 from tests.page.trees import formulas, words
 
 WITHOUT_SCIPY = """

@@ -10,7 +10,7 @@ from sphinx.util.docutils import ReferenceRole, SphinxDirective
 from sphinx.util.osutil import relative_uri
 
 from klic_lab.families.catalogue import CATALOGUE
-from klic_lab.page.workbench.choice import LETTERS
+from klic_lab.families.letters import LETTERS
 
 from .python import add_python
 

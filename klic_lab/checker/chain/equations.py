@@ -86,7 +86,7 @@ class Comparison:
         def rounds(old: Any, new: Any) -> bool:
             old, new = complex(inexact(old)), complex(inexact(new))
             same = [d for d in decimals if abs(float(d) - new) <= 1e-12 * abs(new)]
-            room = [half_unit(d, self.setting.decimals) for d in same]
+            room = [half_unit(d) for d in same]
             return abs(old - new) <= min(room, default=1e-12 * abs(new))
 
         if not decimals or any(unknown.is_Matrix for unknown in self.unknowns):

@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -27,6 +26,7 @@ from klic_lab.checker.trial import entries, is_met, value_of
 from . import slips
 from .definitions import Definitions
 from .forms import slope_in
+from .statements import TypedDecimal
 from .verdict import Verdict, Words
 
 SLIP_SECONDS = 3.0
@@ -41,7 +41,6 @@ class Setting:
     Attributes:
         needs: Where the lines so far are real, and any conditions that they state.
         seen: The names that they use.
-        decimals: The chain's decimals as they were typed, with their trailing zeros.
     """
 
     domain: Mapping[Any, Any]
@@ -50,7 +49,6 @@ class Setting:
     moments: Moments
     needs: list[Positive] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
-    decimals: Sequence[Decimal] = ()
     began: float = field(default_factory=time.process_time)
 
     def refuse_if_late(self) -> None:
@@ -157,7 +155,7 @@ class Setting:
         if value.is_Matrix or (free(value) and not value.has(*MOMENTS)):
             return False
         gap = sp.Abs(minus(value, number), evaluate=False)
-        return bool(self.ordered(gap, "≤", half_unit(number, self.decimals)))
+        return bool(self.ordered(gap, "≤", half_unit(number)))
 
     def _slip(self, before: Any, after: Any, variable: Any = None) -> slips.Found:
         """With a ``variable``, constants do not count, and so slopes in it are compared."""
@@ -202,11 +200,11 @@ class Setting:
         return list(found.values())
 
 
-def half_unit(number: sp.Expr, typed: Sequence[Decimal] = ()) -> sp.Rational:
+def half_unit(number: sp.Expr) -> sp.Rational:
     """Half a unit in a decimal's last place: the most by which rounding can have moved it."""
     places = len(f"{float(number):.12f}".rstrip("0").partition(".")[2])
-    as_typed = [-int(d.as_tuple().exponent) for d in typed if float(d) == abs(float(number))]
-    return sp.Rational(1, 2 * 10 ** max([places, *as_typed]))
+    typed = number.places if isinstance(number, TypedDecimal) else 0
+    return sp.Rational(1, 2 * 10 ** max(places, typed))
 
 
 def may_be_rounded(value: Any) -> bool:

@@ -29,6 +29,7 @@ from .solving import Solving
 from .statements import Chain, Relation
 
 ORDERS = ("<", "≤", ">", "≥", "≠")
+_ROOTS = (("hat", "g"), ("hat", "0"))  # θ_g and θ_0, once they are known to be solutions
 
 
 class Roles:
@@ -172,6 +173,6 @@ class Roles:
 
         def is_part(head: sp.Basic) -> bool:
             own = parts(title(named_by(head)))
-            return own.unaccented in inputs or (own[1:] == ("hat", "g") and own.base in inputs)
+            return own.unaccented in inputs or (own[1:] in _ROOTS and own.base in inputs)
 
         return [relation for relation in self.later if is_part(relation[0].value)]

@@ -9,7 +9,7 @@ import sympy as sp
 
 from klic_lab.checker import typeset
 from klic_lab.checker.moments import label
-from klic_lab.checker.names import canonical, parts
+from klic_lab.checker.names import Name, canonical, parts
 from klic_lab.checker.notation import MOMENTS, rewritten
 from klic_lab.checker.reading import read
 from klic_lab.checker.text import echo
@@ -22,7 +22,7 @@ from klic_lab.checker.text.vocabulary import JOINING_WORDS
 
 from .forms import is_zero, named_by, title, titles
 from .laws import read_law
-from .statements import Chain, Member, Relation, Statement
+from .statements import Chain, Member, Relation, Statement, TypedDecimal
 
 _SIGNS = {kind: sign for sign, kind in COMPARISONS.items()}
 _LEADS = {"⇒": "⇒", "→": "⇒", "where": "where", "if": "where"}
@@ -193,7 +193,7 @@ class _Sorter:
         for node, sign in zip(nodes, signs, strict=True):
             try:
                 value = read(self.meaning(node), f"line at index {self.line}")
-                found.append(Member(value, self.line, sign.strip()))
+                found.append(Member(_as_typed(value, node), self.line, sign.strip()))
             except Misshapen as fault:
                 if not self.chain.statements:
                     raise
@@ -270,17 +270,39 @@ class _Sorter:
         return chain
 
 
+def _as_typed(value: Any, node: Node) -> Any:
+    """A side that is one decimal keeps its number of places, which shows how it was rounded."""
+    typed = [part.text for part in node.walk() if part.kind == "number"]
+    return TypedDecimal.of(value, typed[0]) if value.is_Float and len(typed) == 1 else value
+
+
 def _mark_pseudo_true(chain: Chain, taken: set[str]) -> None:
-    """A new θ_g = ... after an equation in θ is its solution, and so is given θ̂'s hat."""
+    """A new θ_g = ... after an equation in θ is its solution, and so is given θ̂'s hat.
+
+    So is θ_0, unless the chain shows it to be a constant, such as a null value.
+    """
     seen, in_equations, hats = set(taken), set[str](), dict[sp.Basic, sp.Basic]()
-    for relation in chain.relations:
+    for k, relation in enumerate(chain.relations):
         head, values = relation[0].value, sp.Tuple(*(member.value for member in relation))
         own = parts(title(head))
-        if head.is_Symbol and own[1:] == ("", "g") and own.base in in_equations:
-            hats |= {} if str(own) in seen else {head: sp.Symbol(str(own._replace(accent="hat")))}
+        is_new = head.is_Symbol and not own.accent and str(own) not in seen
+        is_root = own.label == "g" or (own.label == "0" and not _is_constant(own, chain, k))
+        if is_new and is_root and own.base in in_equations:
+            hats[head] = sp.Symbol(str(own._replace(accent="hat")))
         seen |= titles(values)
         in_equations |= titles(values) if any(map(is_zero, values)) else set()
         relation[:] = [replace(m, value=rewritten(m.value, hats.get)) for m in relation]
+
+
+def _is_constant(own: Name, chain: Chain, place: int) -> bool:
+    """Whether another relation solves for θ or θ̂, or a later one has that beside this θ_0."""
+    unknown = {own.base, str(Name(own.base, "hat"))}
+    for k, relation in enumerate(chain.relations):
+        names = titles(sp.Tuple(*(member.value for member in relation)))
+        is_beside = k >= place and str(own) in names and names & unknown
+        if is_beside or title(relation[0].value) in unknown:
+            return True
+    return False
 
 
 def _with_fresh_starts(statements: list[Statement]) -> list[Statement]:

@@ -1,11 +1,24 @@
 """What a chain says: statements, each of which may run over several lines."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import sympy as sp
 
 from klic_lab.checker.moments import Law
+
+
+class TypedDecimal(sp.Float):
+    """A number that remembers its ``places``: 1.50 claims more than 1.5 does."""
+
+    places = 0
+
+    @classmethod
+    def of(cls, value: sp.Float, text: str) -> "TypedDecimal":
+        number = cls(float(value))
+        number.places = -int(Decimal(text).as_tuple().exponent)
+        return number
 
 
 @dataclass(frozen=True)

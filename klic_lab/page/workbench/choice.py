@@ -15,6 +15,7 @@ import sympy as sp
 from klic_lab.errors import KlicError
 from klic_lab.families.catalogue import CATALOGUE
 from klic_lab.families.family import Family
+from klic_lab.families.letters import LETTERS
 from klic_lab.families.member import Member
 from klic_lab.page import typed
 from klic_lab.symbolic.symbols import in_order
@@ -24,25 +25,6 @@ from .density import Density
 from .reading import Support, X
 
 TYPED = "typed"
-# The letters of the atlas, in the order of each family's parameters.
-LETTERS = {
-    name: letters.split()
-    for letters, names in {
-        "μ σ": "Normal LogNormal",
-        "μ φ": "Laplace Logistic Cauchy Gumbel",
-        "ν μ φ": "StudentT",
-        "φ": "Exponential",
-        "α φ": "Gamma Weibull Lomax",
-        "m κ": "InverseGaussian NegativeBinomial",
-        "a b": "Beta",
-        "l u": "Uniform",
-        "p": "Bernoulli Geometric Geometric0",
-        "N p": "Binomial",
-        "m": "Poisson",
-        "m w": "ZeroInflatedPoisson",
-    }.items()
-    for name in names.split()
-}
 _HEAD = re.compile(r"^[\s$]*[fFgGpP](_\S+?)?\s*(\([^()]*\))?\s*=")  # as in f(x; θ) = ...
 _TAIL = re.compile(r"(?:,|,? for\b)([^(){}]*[<>≤≥=][^(){}]*)$")  # as in ..., x > 0
 

@@ -21,6 +21,7 @@ from klic_lab.solver.maximise import estimate
 from klic_lab.solver.model import CONSTANTS, Model
 from klic_lab.solver.newton import Outcome
 from klic_lab.solver.rows import Rows
+from klic_lab.solver.sums import linear_predictor
 from klic_lab.symbolic.compiling import to_numpy
 
 from .prediction import fitted_member, row_values
@@ -255,8 +256,7 @@ class FitDensity:
 
 def _predictor(rows: Rows, theta: np.ndarray) -> np.ndarray:
     assert rows.design
-    eta = theta[: rows.p] @ rows.design.columns[0]
-    return eta if rows.offset is None else eta + rows.offset[0]
+    return linear_predictor(rows.design.columns, theta[None], rows.offset)[0]
 
 
 @lru_cache(maxsize=256)

@@ -18,6 +18,7 @@ from klic_lab.solver.design import in_basis
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.links import LINKS
 from klic_lab.solver.model import Model, model_of
+from klic_lab.solver.sums import linear_predictor
 from klic_lab.symbolic.compiling import to_numpy
 
 from .refusals import outside_support
@@ -80,8 +81,8 @@ def regressors(estimates: Estimates, seen: Observations) -> np.ndarray:
 
 def predictor(estimates: Estimates, seen: Observations, X: np.ndarray | None = None) -> np.ndarray:
     """Here and below, ``X`` is the rows' `regressors`, if the caller has them already."""
-    eta = estimates.theta[0, : estimates.rows.p] @ (regressors(estimates, seen) if X is None else X)
-    return eta if seen.offset is None else eta + seen.offset
+    X = regressors(estimates, seen) if X is None else X
+    return linear_predictor(X, estimates.theta[0], seen.offset)
 
 
 @np.errstate(over="ignore")

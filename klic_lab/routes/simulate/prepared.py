@@ -19,6 +19,7 @@ from klic_lab.families.mixture import components_of
 from klic_lab.routes.fit.refusals import checked_design
 from klic_lab.solver.links import LINKS
 from klic_lab.solver.model import PREDICTOR, Model, model_of
+from klic_lab.solver.sums import linear_predictor
 from klic_lab.symbolic.compiling import to_numpy
 from klic_lab.symbolic.symbols import in_order
 
@@ -131,8 +132,7 @@ class Prepared:
         """Each row's log-density at each of a stack of finite parameters."""
         p, family = len(self.pilot.names), self.model.family
         symbols, density, support = _formulas(self.model)
-        eta = 0.0 if arrays.X is None else (params[:, None, :p] @ arrays.X)[:, 0]
-        eta = eta if arrays.offset is None else eta + arrays.offset
+        eta = 0.0 if arrays.X is None else linear_predictor(arrays.X, params, arrays.offset)
         y, others = arrays.y, [eta, *params.T[p:, :, None], *arrays.columns.values()]
         low, high = support(y, *others)
         outside = (y < low) | (y > high) | (family.discrete & (y != np.rint(y)))

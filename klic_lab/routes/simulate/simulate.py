@@ -110,7 +110,7 @@ def simulate(
     aim = None
     if target is not None:
         aim = finite_array(parameter_values(target, models[0].names, "target"), "target", 1)
-    function = None if statistic is None else Statistic.of(statistic, vectorized)
+    function = None if statistic is None else Statistic.of(statistic, vectorized, experiment.reps)
     singly = function is not None and not vectorized
     cost = _checked_cost(experiment.truth, experiment.n, experiment.reps, models, singly)
     # A statistic's seed goes by the chunk, and so does the reach of a search among many peaks.

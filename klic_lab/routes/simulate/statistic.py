@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from klic_lab.errors import KlicError
+from klic_lab.limits import Cost
 
 from .batch import Batch
 
@@ -29,16 +30,18 @@ class Statistic:
     function: Callable[..., Any]
     vectorized: bool
     seeded: bool
+    reps: int
 
     @staticmethod
-    def of(function: Any, vectorized: bool) -> "Statistic":
+    def of(function: Any, vectorized: bool, reps: int) -> "Statistic":
         if not callable(function):
             raise KlicError(
                 "invalid_input",
                 "statistic must be a function that takes one fit for each model, such as "
                 "lambda small, large: large.loglik - small.loglik.",
             )
-        return Statistic(function, vectorized, "seed" in inspect.signature(function).parameters)
+        seeded = "seed" in inspect.signature(function).parameters
+        return Statistic(function, vectorized, seeded, reps)
 
     def __call__(
         self, batches: Sequence[Batch], replicates: np.ndarray, rng: np.random.Generator
@@ -52,13 +55,20 @@ class Statistic:
             except KlicError as error:
                 status[i] = error.cause
                 messages.setdefault(error.cause, str(error))
+            if len(results) == 1 and not self.vectorized:
+                self._check_width(len(_row(results[0])))
         if not results:
             return Outcomes(None, status, messages)
         if self.vectorized:
             values = _columns(results[0], len(replicates))
+            self._check_width(values.shape[1])
         else:
             values = pd.DataFrame(list(map(_row, results)))
         return Outcomes(values.set_axis(replicates[status == "ok"]), status, messages)
+
+    def _check_width(self, width: int) -> None:
+        job = f"Keeping {width:,} values from each of {self.reps:,} replicates"
+        Cost(held=2.0 * width * self.reps).check(job, "Return fewer.", simulated=True)
 
 
 def _row(result: Any) -> Mapping[Any, Any]:
