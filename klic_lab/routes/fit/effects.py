@@ -94,12 +94,13 @@ def marginal_effects(
     for first, stop in batches(effects, len(frame) * (len(seen.names) if levels else 1)):
         if some := dict(islice(stream, stop - first)):
             tables.append(_averaged(fit, seen, some, level, errors))
+    if not tables:
+        raise KlicError("constant", f"{listing(names)} does not vary by row.")
     table = pd.concat(tables)
     # A slope is the same over a longer step, and a jump is not.
     for name, (estimate, se, _, _) in zip(table.index, table.to_numpy(), strict=True):
-        if abs(over_longer_steps.get(name, estimate) - estimate) > 1e-4 * np.fmax(
-            abs(estimate), se
-        ):
+        gap = abs(over_longer_steps.get(name, estimate) - estimate)
+        if gap > 1e-4 * np.fmax(abs(estimate), se):
             raise KlicError(
                 "irregular",
                 f"At some rows the prediction jumps or turns sharply in {name!r}, so it has no "
@@ -123,7 +124,7 @@ def _variables(seen: Observations, used: np.ndarray) -> pd.DataFrame:
 
 def _is_factor(seen: Observations, values: pd.Series) -> bool:
     """Whether the variable moves between levels: as a category, or as a 0 or a 1."""
-    if values.dtype.kind != "f" or ((x := values.to_numpy()) * x == x).all():
+    if values.dtype.kind != "f" or np.isin(values.to_numpy(), [0, 1]).all():
         return True
     factors = seen.recipe.transform_state["expressions"].values() if seen.recipe else ()
     return any(one.levels is not None and values.name in one.variables for one in factors)

@@ -71,7 +71,7 @@ class Margins:
         places, distinct = pd.factorize(df, use_na_sentinel=False)
         critical = special.stdtrit(distinct, upper)[places]
         covariances *= np.where(se > 0, critical / (fit.n * se), 0)[:, None]
-        reach = covariances @ information.root.T
+        reach = np.matmul(covariances, information.root.T, out=whitened)
         return Margins(se * sizes, np.where(missing, np.nan, df), reach, errors)
 
     def table(

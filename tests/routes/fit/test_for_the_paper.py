@@ -165,6 +165,8 @@ def test_a_factor_of_one_level_has_no_marginal_effect():
     data = pd.DataFrame({"x": [1.0, 2, 4, 7, 8], "y": [1.0, 3, 2, 6, 9], "site": "a"})
     effects = kl.fit(kl.Normal, "y ~ x + C(site)", data=data).marginal_effects()
     assert effects["estimate"].to_dict() == {"x": pytest.approx(np.polyfit(data.x, data.y, 1)[0])}
+    with pytest.raises(kl.KlicError, match="site does not vary"):
+        kl.fit(kl.Normal, "y ~ x + C(site)", data=data).marginal_effects("site")
 
 
 def test_a_t_with_too_few_degrees_of_freedom_has_no_mean_to_predict():
