@@ -29,6 +29,8 @@ def first_guess(likelihood: Likelihood) -> np.ndarray:
     # The statistics of a lone sample are scalars, and so much quicker to combine.
     which = 0 if rows.samples == 1 else slice(None)
     summary = Summary(y[which], None if rows.weights is None else rows.weights[which])
+    if (logs := likelihood.log_y) is not None:
+        summary.log = Summary(logs[which], summary.weights)
     _fill(points[:, 0], likelihood, summary)
     return points
 

@@ -24,6 +24,7 @@ class Kernel:
     Attributes:
         arguments: What the row-by-row functions take: columns, slots and constants.
         hoisted: From columns: the data-only parts that every pass needs.
+        log_place: Which of those parts is the logarithm of the response, if any is.
         statistics: From columns and those parts: the sufficient statistics, row by row.
         each_pass: From those parts, slots and constants: the terms to average, and the
             derivatives that involve the predictor (first, second, then mixed), row by row.
@@ -129,6 +130,10 @@ class Kernel:
         passes = [
             [self._hoist(_folded(part), hoisted) for part in group] for group in (terms, by_row)
         ]
+        # The guess and the scores would each work this one out again.
+        if (log := sp.log(self._columns[0])) in statistics:
+            self._hoist(log, hoisted)
+        self.log_place = list(hoisted).index(log) if log in hoisted else None
         self.needs_rows, self.has_statistics = bool(terms or by_row), bool(statistics)
         self._hoisted, self._terms = dict(hoisted), {term: means[term] for term in terms}
         self.statistics = self._from_hoisted([], statistics)

@@ -167,6 +167,12 @@ class Likelihood:
         means = self.data_means(kernel.statistics, *hoisted) if kernel.has_statistics else []
         return hoisted, means
 
+    @property
+    def log_y(self) -> np.ndarray | None:
+        """The logarithms of the responses, if the kernel needs them anyway."""
+        place = self.model.kernel.log_place
+        return None if place is None else self._once[0][place]
+
     def data_means(self, function: Callable[..., Any], *more: np.ndarray) -> list[np.ndarray]:
         """For each sample, the weighted means of a function of the columns, and of any more."""
         rows = self.rows

@@ -116,22 +116,23 @@ def full_steps(
     failed = np.full(len(start), Outcome.FAILED)
     peaks = Peaks(np.array(start), np.full(len(start), -np.inf), failed, np.zeros(start.shape))
     going, theta, last = np.arange(len(start)), start, np.full(len(start), np.inf)
+    before, best = start, -last
     while going.size:
         value, gradient, hessian, rounding = function(theta, which[going])
         steps, pivots = solve_definite(-hessian, gradient[..., None])
         step, concave = steps[..., 0], (pivots > 0).all(1)
-        decrement, length = np.vecdot(step, gradient), _step_length(step, metric)
-        good = (value >= peaks.value[going] - rounding) & (decrement < np.minimum(last / 4, 1))
+        decrement, length = (step * gradient).sum(1), _step_length(step, metric)
+        good = (value >= best - rounding) & (decrement < np.minimum(last / 4, 1))
         good &= concave & (length < 1) & ((pivots / -hessian.diagonal(0, 1, 2)).prod(1) > 1e-4)
         done = good & (decrement < np.minimum(_LAST_DECREMENT, 0.02 * last)) & (length < _SHORT)
-        moved, ends = theta + step, np.flatnonzero(done)
-        kept, on = np.flatnonzero(good), np.flatnonzero(good & ~done)
-        peaks.value[going[kept]] = value[kept]
-        peaks.theta[going[on]] = theta.take(on, 0)
-        if ends.size:
+        moved, on = (theta.T + step.T).T, np.flatnonzero(good & ~done)
+        if not good.all():
+            peaks.theta[going[~good]], peaks.value[going[~good]] = before[~good], best[~good]
+        if (ends := np.flatnonzero(done)).size:
             top = moved.take(ends, 0), value[ends], Outcome.CONVERGED, step.take(ends, 0)
             peaks.put(going[ends], Peaks(*top))  # type: ignore[arg-type]
-        going, theta, last = going[on], moved.take(on, 0), decrement[on]
+        going, best, last = going[on], value[on], decrement[on]
+        before, theta = theta.take(on, 0), moved.take(on, 0)
     return peaks
 
 
@@ -212,7 +213,7 @@ def _iterate(theta: np.ndarray, local: Taylor, metric: np.ndarray) -> _Iterate:
 
 
 def _step_length(step: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    return np.sqrt(abs(np.vecdot(step @ metric, step)))
+    return np.sqrt(abs((metric @ step.T * step.T).sum(0)))
 
 
 def _allowed(at: _Iterate, stretch: Any, radius: Any) -> np.ndarray:
