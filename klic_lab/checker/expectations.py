@@ -4,6 +4,8 @@ from typing import Any
 
 import sympy as sp
 
+from .notation import indicator
+
 
 def is_probabilistic(node: sp.Basic) -> bool:
     # Asking the class spares everyone else the import of sympy.stats.
@@ -22,16 +24,12 @@ def written_out(node: Any) -> sp.Basic:
         case stats.Expectation(), (quantity,):
             return _mean(quantity)
         case stats.Expectation(), (quantity, event):
-            return _mean(quantity * _indicator(event)) / _mean(_indicator(event))
+            return _mean(quantity * indicator(event)) / _mean(indicator(event))
         case stats.Probability(), (event, *given):
-            return stats.Expectation(_indicator(event), *given)
+            return stats.Expectation(indicator(event), *given)
         case stats.Variance() | stats.Covariance() | Moment() | CentralMoment(), _:
             return node.rewrite(stats.Expectation)
     raise NotImplementedError(f"uses {type(node).__name__}, which cannot be evaluated")
-
-
-def _indicator(event: sp.Basic) -> sp.Expr:
-    return sp.Piecewise((1, event), (0, True))
 
 
 def _mean(quantity: sp.Expr) -> sp.Expr:

@@ -177,8 +177,16 @@ class Form(Question):
         return "recorded", f"Read as {self.of.reading(given)}"
 
 
+class _InNumbers(Question):
+    def total(self, value: Any) -> float:
+        return finite_entries(value).sum()
+
+    def template(self) -> Question:
+        return Number(zeros_like(self.reference))
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class Number(Question):
+class Number(_InNumbers):
     """A number or an array, or a tuple or dict of them.
 
     Args:
@@ -209,16 +217,10 @@ class Number(Question):
             return True, 0, 1e-4
         return False, 1e-3 if self.rtol is None else self.rtol, self.atol
 
-    def total(self, value: Any) -> float:
-        return finite_entries(value).sum()
-
     @property
     def leeway(self) -> float:
         _, rtol, atol = self._tolerance()
         return (rtol * abs(finite_entries(self.reference)) + np.max(atol) + ZERO).sum()
-
-    def template(self) -> Question:
-        return Number(zeros_like(self.reference))
 
     def reading(self, given: Any) -> str:
         agreement(self.reference, given, 0, 0)
@@ -226,7 +228,7 @@ class Number(Question):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Simulation(Question):
+class Simulation(_InNumbers):
     """A Monte Carlo estimate, right within five standard errors, so that any seed passes.
 
     Args:
@@ -254,16 +256,10 @@ class Simulation(Question):
             + (point_to_entries(right) or " Check the sample size and the replicates.")
         )
 
-    def total(self, value: Any) -> float:
-        return finite_entries(value).sum()
-
     @property
     def leeway(self) -> float:
         each = STANDARD_ERRORS * self.standard_error.max() + ZERO
         return each * len(finite_entries(self.reference))
-
-    def template(self) -> Question:
-        return Number(zeros_like(self.reference))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -1,12 +1,12 @@
 """``klic-lab grade`` and ``klic-lab gradebook``, from the options to the summary."""
 
-import os
 import sys
 from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 
 import psutil
+from joblib import cpu_count
 
 from klic_lab.errors import KlicError, listing
 from klic_lab.exercises.handout import PUBLISHED
@@ -45,7 +45,7 @@ def grade(options: Namespace) -> None:
     output = Output(out, {submission.student for submission in submissions + absent})
     MarkSheet(output.marks)  # Report a mistyped mark now, not after the run.
     memory = int(options.memory * 2**30)
-    jobs = options.jobs or max(1, min(_cores(), psutil.virtual_memory().total // memory))
+    jobs = options.jobs or max(1, min(cpu_count(), psutil.virtual_memory().total // memory))
     runner = Runner(jail, options.timeout, memory)
     results = Course(assignments, runner, output, jobs).grade(submissions)
 
@@ -95,10 +95,6 @@ def _check_folders(folder: Path, out: Path, solutions: Path) -> None:
             raise KlicError(
                 "invalid_input", f"--out must lie outside {kept}, which is never written to."
             )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _summarise(grades: list[Grade], sheet: MarkSheet, output: Output) -> None:

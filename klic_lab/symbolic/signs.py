@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice, permutations
+from itertools import permutations
 from math import fsum, prod
 from typing import Any
 
@@ -86,11 +86,10 @@ def known_values(expression: sp.Basic) -> dict[sp.Symbol, sp.Expr]:
 @lru_cache(maxsize=8192)
 def sign_of(expression: sp.Expr) -> int | None:
     """1, 0 or -1 if the ranges of the symbols prove it; otherwise None."""
-    spend(5 * count_parts(expression))
+    spend(5 * (size := count_parts(expression)))
     if (sign := evident_sign(expression)) is not None:
         return sign
-    size = sum(1 for _ in islice(sp.preorder_traversal(expression), _LARGEST))
-    if size == _LARGEST or expression.has(sp.Integral, sp.Sum):
+    if size >= _LARGEST or expression.has(sp.Integral, sp.Sum):
         return None
     if len(_trial_signs(expression)) == 2 or (_line(expression) and not expression.is_integer):
         return None

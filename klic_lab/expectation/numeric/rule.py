@@ -9,7 +9,7 @@ from klic_lab.errors import KlicError
 from klic_lab.limits import spend
 
 from .layout import LogDensity, Outline, Reach, lay_out
-from .panels import NODES, Panels, Table
+from .panels import NODES, Panels
 
 # Takes points and each line's row; gives the values of several functions on a new first axis.
 Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -22,13 +22,9 @@ _MOST_PANELS = 50_000
 
 
 @dataclass(frozen=True)
-class Nodes(Table):
+class Nodes(Panels):
     """A line of nodes for each panel; the weights are probabilities."""
 
-    row: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    anchor: np.ndarray
     x: np.ndarray
     weights: np.ndarray
     roughness: np.ndarray
