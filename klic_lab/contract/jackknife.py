@@ -200,7 +200,7 @@ class Jackknife:
                 directions = np.zeros(shares.shape)
                 directions[where] = lost
                 alone[..., units] += directions.any(-2).sum(-1)
-                directions = (basis @ directions).mT.reshape(*samples, -1, basis.shape[-2])
+                directions = (directions.mT @ basis.mT).reshape(*samples, -1, basis.shape[-2])
                 directions = directions[..., directions.any((*range(len(samples)), -1)), :]
                 lone[..., block, block] += directions.mT @ directions
             return np.einsum("...uij,...uj->...iu", basis, steps * np.sqrt(counts[units, None]))

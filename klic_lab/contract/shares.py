@@ -42,20 +42,23 @@ class Shares:
         kept, totals, (values, root) = self, None, self.columns
         if len(even) * len(self.weights) > _MOST_NUMBERS:
             # For very many sets, leave out the units that are too light to count.
-            kept = self._heavy()
+            kept, typical = self._heavy()
             whole = root.T @ gram(values, self.weights * self.dependence.frequencies) @ root
-            if (bound := kept._most_squares(whole)) < np.min(enough):
+            least = np.min(enough)
+            if typical < least and (bound := kept._most_squares(whole)) < least:
                 return np.full((2, len(even)), bound)
             totals = np.einsum("sqk,sqk->s", np.tensordot(directions, whole, 1), directions) + even
         return kept._summed(directions, even, totals, enough if largest else np.inf)
 
-    def _heavy(self) -> "Shares":
+    def _heavy(self) -> "tuple[Shares, float]":
+        """The units that count, and about the least that `_most_squares` can be for them."""
         (values, root), way, k = self.columns, self.dependence, self.columns.root.shape[1]
         squares = self.weights * self.columns.squared_lengths()
         sizes = way.sums(k * squares / max(squares @ way.frequencies, 1e-300) + 1 / self.n)
-        rows = np.flatnonzero((sizes >= min(_LIGHT, sizes.max()))[way.groups])
+        heavy = sizes >= min(_LIGHT, sizes.max())
+        rows, typical = np.flatnonzero(heavy[way.groups]), heavy * sizes**2 @ way.counts / (k + 1)
         way, columns = way.among(rows, way.frequencies[rows]), Whitened(values.take(rows, 1), root)
-        return Shares(way, columns, self.weights[rows], self.n)
+        return Shares(way, columns, self.weights[rows], self.n), typical
 
     def _most_squares(self, whole: np.ndarray) -> float:
         """A bound for any set, where ``whole`` gives the variance along a direction.

@@ -158,7 +158,7 @@ class Band:
 
     @lazy
     def estimate(self) -> np.ndarray:
-        return feature(self.estimates, self.seen, self.what, self._X.T)
+        return feature(self.estimates, self.seen, self.what, self._X.T, self._member)
 
     @property
     def is_on_boundary(self) -> bool:
@@ -243,7 +243,7 @@ class Rate(Band):
     @lazy
     @np.errstate(all="ignore")
     def estimate(self) -> np.ndarray:
-        _ = feature(self.estimates, self.seen, self.what, self._X.T)  # which may refuse
+        _ = feature(self.estimates, self.seen, self.what, self._X.T, self._member)  # may refuse
         return self._feature(np.zeros((1 + len(self.estimates.model.shared), 1)), 0)
 
 

@@ -97,8 +97,13 @@ def row_values(
 
 
 def feature(
-    estimates: Estimates, seen: Observations, what: Feature, X: np.ndarray | None = None
+    estimates: Estimates,
+    seen: Observations,
+    what: Feature,
+    X: np.ndarray | None = None,
+    member: Member | None = None,
 ) -> np.ndarray:
+    """In each row. ``member`` is a `fitted_member`, if the caller has one already."""
     model = estimates.model
     if what == "link" and model.link:
         return seen.where_defined(predictor(estimates, seen, X))
@@ -114,9 +119,12 @@ def feature(
             raise unknown_name("prediction", what, ["mean", *["link"] * bool(model.link), *known])
         values = known[what]
     else:
-        values = of_member(member := fitted_member(estimates), what, at)
+        if member is None or estimates.escape.any():  # a limit cannot be put in for a symbol
+            member = fitted_member(estimates)
+        values = of_member(member, what, {s.name: known[s.name] for s in member.free_symbols} | at)
         if what == "mean" and np.isnan(values).any():
-            raise KlicError("non_finite", f"{member} has no mean. For its median, use what=0.5.")
+            law = fitted_member(estimates)
+            raise KlicError("non_finite", f"{law} has no mean. For its median, use what=0.5.")
     return seen.where_defined(values + np.zeros(len(seen.y)))
 
 

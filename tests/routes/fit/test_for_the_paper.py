@@ -169,6 +169,12 @@ def test_a_factor_of_one_level_has_no_marginal_effect():
         kl.fit(kl.Normal, "y ~ x + C(site)", data=data).marginal_effects("site")
 
 
+def test_the_band_of_a_lomax_at_its_exponential_limit_is_about_the_sample_mean():
+    y = np.random.default_rng(0).gamma(3, size=90)
+    band = kl.fit(kl.Lomax, y).predict(level=0.9).iloc[0]
+    assert band["lower"] < band["estimate"] == pytest.approx(y.mean())
+
+
 def test_a_t_with_too_few_degrees_of_freedom_has_no_mean_to_predict():
     fit = kl.fit(kl.StudentT, np.random.default_rng(0).standard_t(0.6, 300))
     with pytest.raises(kl.KlicError, match="has no mean"):
