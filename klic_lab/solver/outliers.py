@@ -16,6 +16,7 @@ from klic_lab.limits import Cost
 
 from .balance import resolve_flat_peaks, slope_and_bend
 from .climb import climb
+from .estimates import Estimates
 from .guesses import working_response
 from .likelihood import Likelihood
 from .model import Model
@@ -90,7 +91,9 @@ def _contested(likelihood: Likelihood, peaks: Peaks, standing: "_Standing") -> n
     """Which samples may have a higher peak."""
     influential = ~(standing.influence < _INFLUENTIAL)
     contested = ~(standing.cost_of_steepness > np.where(influential, _ROOM_WITH_OUTLIER, _ROOM))
-    contested |= peaks.outcome != Outcome.CONVERGED
+    # A peak on a boundary of the other parameters is as good as one beside it.
+    first = Estimates(likelihood.model, likelihood.rows, likelihood, peaks)
+    contested |= ~first.found | first.escape[:, : likelihood.rows.p].any(1)
     if (probed := np.flatnonzero(influential & ~contested)).size:
         contested[probed] = _has_rival(likelihood, peaks, probed, standing.probes(probed))
     return contested
@@ -171,9 +174,12 @@ class _Standing:
         It may keep as many rows as it has coefficients, and any crowd of outliers.
         """
         forfeits = np.where(self._crowd, 0, self.forfeit)
-        for _ in range(self.likelihood.rows.p):  # a row's copies go with it
-            largest = forfeits.max(1, keepdims=True)
-            forfeits[(forfeits == largest) & (largest < np.inf)] = 0
+        each = np.arange(len(forfeits))[:, None]
+        for _ in range(self.likelihood.rows.p):
+            kept = each, forfeits.argmax(1, keepdims=True)
+            # Its copies go with it, but not other rows that have the same response.
+            copies = abs(self.eta - self.eta[kept]) <= 1e-12 * abs(self.eta[kept])
+            forfeits[copies & (forfeits == forfeits[kept]) & (forfeits < np.inf)] = 0
         return forfeits.sum(1) / self.deviance.sum(1)
 
     @lazy

@@ -183,3 +183,22 @@ def test_clean_folds_need_no_search(monkeypatch):
     fit = kl.fit(kl.Normal, "foodexp ~ income", data=kl.datasets.engel(), link="log")
     monkeypatch.setattr("klic_lab.solver.outliers.steep_starts", pytest.fail)
     assert np.isfinite(kl.cross_validate(fit).loglik)
+
+
+@pytest.mark.parametrize(
+    ("family", "respond", "status"),
+    [
+        (kl.ZeroInflatedPoisson, lambda rng, m: rng.poisson(m * (rng.random(2000) > 0.2)), None),
+        (kl.ZeroInflatedPoisson, lambda rng, m: rng.binomial(20, m / 20), "boundary"),
+        (kl.StudentT, lambda rng, m: m + rng.uniform(size=2000), "boundary"),
+        (kl.InverseGaussian, lambda rng, m: np.ceil(rng.wald(m, 20)), None),
+    ],
+)
+def test_neither_tied_responses_nor_a_boundary_call_for_a_search(
+    family, respond, status, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.uniform(-1, 1, 2000), np.eye(30)[np.arange(2000) % 30]]
+    monkeypatch.setattr("klic_lab.solver.outliers.steep_starts", pytest.fail)
+    fit = kl.fit(family, respond(rng, np.exp(1 + X[:, 0] / 10)), X)
+    assert fit.status == (status or "converged")
