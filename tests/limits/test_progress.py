@@ -115,6 +115,8 @@ SLOW = {
     "kl.information_matrix_test(fit, reps=30_000)": "/30,000",
     "kl.confidence_set(noise[:, :5], reps=300_000)": "/300,000",
     "kl.best_subset(kl.fit(kl.Laplace, y[:300], noise[:300, 1:18]))": "/131,071",
+    "kl.project(kl.NegativeBinomial, kl.NegativeBinomial(1e7, 1e-3))": "closest member",
+    "kl.moments(kl.Poisson(3), sum(kl.Poisson(3).x ** j for j in range(60)) ** 2).mean": "Deriving",
     "cone.law(reps=10**6)": "/1,000,000",
     "kl.simulate(kl.Weibull, kl.Gamma(2, 1), n=1000, reps=10**7, n_jobs=2)": " [1-9][0-9,]*/10,",
 }

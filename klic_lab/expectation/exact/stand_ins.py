@@ -79,13 +79,11 @@ class StandIns:
         back = self.outer | dict(own or {})
         # SymPy would spell out the factorial of a million, or the millionth power of a fraction.
         large = list(self._numbers.values())
-        held = {
-            part: part.func(*(a.xreplace(back) for a in part.args), evaluate=False)
-            for part in (e.atoms(*_SPELT_OUT) if large else ())
-            for size in [part.args[_SPELT_OUT[part.func]]]
-            if size.has(*large) and size.xreplace(back).is_Rational
-        }
-        return e.xreplace(back | held)
+        for part in sorted(e.atoms(*_SPELT_OUT), key=count_parts) if large else ():
+            size = part.args[_SPELT_OUT[part.func]]
+            if size.has(*large) and size.xreplace(back).is_Rational:
+                back[part] = part.func(*(a.xreplace(back) for a in part.args), evaluate=False)
+        return e.xreplace(back)
 
     def _number(self, number: sp.Expr) -> sp.Expr:
         return short if is_short(short := exact(number)) else self._stand_in(number)

@@ -9,13 +9,12 @@ from scipy.optimize import brentq
 
 from klic_lab.errors import KlicError
 from klic_lab.limits import spend
-from klic_lab.solver.cost import effort_of
 from klic_lab.solver.estimates import Estimates
 from klic_lab.solver.guesses import coordinates_of
 from klic_lab.solver.likelihood import Likelihood
 from klic_lab.solver.maximise import estimate
 from klic_lab.solver.newton import Outcome, Peaks, safeguarded_newton
-from klic_lab.solver.starts import starting_points
+from klic_lab.solver.starts import has_one_peak, starting_points
 
 from .expected_loglik import ExpectedLoglik
 
@@ -28,7 +27,8 @@ _TIE = 1e-11
 def peaks_on_nodes(expected: ExpectedLoglik) -> list[Estimates]:
     """Every peak on the fixed nodes that might be the highest, best first."""
     on_nodes, k = expected.on_nodes, expected.k
-    spend(2000 * k**2, effort_of(expected.model).climbs * on_nodes.rows.n * 15 * k**2)
+    starts = 1 if has_one_peak(expected.model) else 80
+    spend(2000 * k**2, 15 * starts * on_nodes.rows.n * k**2)
     candidates = _on_kink(expected) if on_nodes.model.kinks else _candidates(on_nodes)
     return [_estimates(on_nodes, peaks) for peaks in candidates]
 
