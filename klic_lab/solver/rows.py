@@ -116,7 +116,8 @@ class Rows:
 
     def groups(self, count: int) -> list[slice]:
         """Slices of ``count`` samples, of which a span's worth fits in the cache."""
-        together = max(1, self.spans[0].stop // self.n)
+        room = self.spans[0].stop * (1 if self.design else 2)  # a design's columns take their share
+        together = max(1, room // self.n)
         return [slice(first, first + together) for first in range(0, count, together)]
 
     def blocks(self, count: int) -> Iterator[tuple[slice, slice]]:

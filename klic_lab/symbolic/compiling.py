@@ -192,7 +192,7 @@ def to_numpy(arguments: Sequence[Any], outputs: Any) -> Callable[..., Any]:
         lambda leaf: leaves.append(differenced(sp.sympify(leaf)).xreplace(renaming)), outputs
     )
     leaves = ready_for_cse(leaves, digits=20)
-    shared, reduced = sp.cse(leaves, sp.numbered_symbols("_s"))
+    shared, reduced = _shared_parts(leaves)
     settings = {"fully_qualified_modules": False, "inline": True, "allow_unknown_functions": True}
     with needing("SciPy", "A special function in this formula"):
         function = sp.lambdify(
@@ -208,6 +208,19 @@ def to_numpy(arguments: Sequence[Any], outputs: Any) -> Callable[..., Any]:
         if isinstance(names.get(name), np.ufunc) and not hasattr(np, name):
             names[name] = in_doubles(names[name])
     return function
+
+
+def _shared_parts(formulas: list[Any]) -> tuple[list[Any], list[Any]]:
+    """SymPy's cse, which misses that a second derivative such as z²w is z times a first, zw."""
+    names = sp.numbered_symbols("_s")
+    shared, reduced = sp.cse(formulas, names)
+    for j, formula in enumerate(reduced):
+        for z in (f.base for f in sp.Mul.make_args(formula) if f.is_Pow and f.exp == 2):
+            if (first := formula / z).is_Mul and first in reduced:
+                shared.append((name := next(names), first))
+                reduced[reduced.index(first)], reduced[j] = name, z * name
+                break
+    return shared, reduced
 
 
 def _each_leaf(change: Callable[[Any], Any], node: Any) -> Any:
