@@ -76,7 +76,7 @@ def outliers_cost(estimates: Estimates) -> Cost:
         return Cost()
     likelihood = estimates.likelihood
     share = share_searched(likelihood, estimates.peaks)
-    return share * search_cost(likelihood.rows.n, likelihood.rows.p)
+    return share * search_cost(likelihood)
 
 
 def is_quick(model: Model, rows: int, columns: int) -> bool:

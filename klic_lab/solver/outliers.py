@@ -62,15 +62,18 @@ def through_extreme_rows(likelihood: Likelihood, peaks: Peaks) -> None:
         n, p = likelihood.rows.n, likelihood.rows.p
         job = f"Searching for a peak through the outliers of {n:,} rows and {p:,} columns"
         advice = "Correct the outliers, or give start= to keep the peak that it leads to."
-        with search_cost(n, p).accept(job, advice):
+        with search_cost(likelihood).accept(job, advice):
             for first in range(0, len(searched), _TOGETHER):
                 _search(likelihood, peaks, searched[first : first + _TOGETHER], standing.target)
     resolve_flat_peaks(likelihood, peaks)
 
 
-def search_cost(rows: float, columns: float) -> Cost:
+def search_cost(likelihood: Likelihood) -> Cost:
     """That of `_search` in one sample."""
-    return Cost(numbers=2e4 * rows * columns, products=1e4 * rows * columns**2, calls=8000)
+    rows, n, p = likelihood.rows, likelihood.rows.n, likelihood.rows.p
+    closed = likelihood.model.family.survival is not None
+    tails = 0 if closed or rows.event is None else n * (1 - rows.event.mean())
+    return Cost(numbers=2e4 * n * p + 5e7 * tails, products=1e4 * n * p**2, calls=8000)
 
 
 @np.errstate(all="ignore")

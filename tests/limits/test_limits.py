@@ -123,3 +123,12 @@ def test_the_limit_on_time_can_be_raised(monkeypatch, stop_once_accepted):
     monkeypatch.setattr(limits, "MOST_SECONDS", 36_000)
     with pytest.raises(Accepted):
         kl.bootstrap(fit, reps=5 * 10**7)
+
+
+def test_a_search_through_outliers_counts_the_tails_that_it_must_integrate(monkeypatch):
+    own = np.random.default_rng(0)
+    X, y = np.c_[np.ones(100), own.normal(size=100)], np.r_[own.wald(1, 2, 99), 1e4]
+    monkeypatch.setattr(limits, "MOST_SECONDS", 0.5)
+    assert kl.fit(kl.InverseGaussian, y, X).status == "converged"
+    with pytest.raises(kl.KlicError, match="through the outliers"):
+        kl.fit(kl.InverseGaussian, y, X, event=np.arange(100) % 2)
