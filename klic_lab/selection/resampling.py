@@ -9,7 +9,7 @@ import numpy as np
 
 from klic_lab.contract.dependence import Dependence
 
-_MOST = 20  # a Poisson count of mean 1 passes this with a chance below 10⁻²⁰
+_MOST = 20  # a Poisson count of mean 1 reaches this with a chance below 10⁻¹⁸
 
 
 def times_drawn(units: Dependence, reps: int, rng: np.random.Generator) -> np.ndarray:

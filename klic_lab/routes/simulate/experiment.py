@@ -173,7 +173,7 @@ class Experiment:
             yield from map(work, chunks)
 
 
-def chunk_size(n: int, reps: int) -> int:
+def stream_size(n: int, reps: int) -> int:
     """Large enough to hide the overhead, small enough to bound memory and share out the work."""
     return max(1, min(_NUMBERS_AT_ONCE // n, max(500, reps // 32)))
 

@@ -21,7 +21,7 @@ from klic_lab.solver.starts import has_one_peak
 
 from .batch import Batch, fit_draws
 from .candidate import candidates_of
-from .experiment import Draws, Experiment, chunk_size
+from .experiment import Draws, Experiment, stream_size
 from .prepared import Prepared
 from .records import records_of
 from .statistic import Outcomes, Statistic, join
@@ -113,9 +113,9 @@ def simulate(
     function = None if statistic is None else Statistic.of(statistic, vectorized, experiment.reps)
     singly = function is not None and not vectorized
     cost = _checked_cost(experiment.truth, experiment.n, experiment.reps, models, singly)
-    # A statistic's seed goes by the chunk, and so does the reach of a search among many peaks.
-    plain = function is None and all(has_one_peak(prepared.model) for prepared in models)
-    running = experiment.in_longer_chunks(cost) if plain else experiment
+    # A statistic's seed goes by the chunk, and a search for starts is held to a chunk's memory.
+    direct = all(has_one_peak(one.model) and one.model.family.regular for one in models)
+    running = experiment.in_longer_chunks(cost) if direct and function is None else experiment
     done: list[tuple[list[dict[str, np.ndarray]], Any]] = []
 
     def result() -> Study | Studies:
@@ -202,7 +202,7 @@ def _experiment(
         columns = {name: np.asarray(c, float) for name, c in truth.regressors(n).items()}
     entropy = int.from_bytes(generator(seed).bytes(16))
     return Experiment(
-        truth, columns, n, reps, entropy, chunk_size(n, reps), n_jobs, progress, types
+        truth, columns, n, reps, entropy, stream_size(n, reps), n_jobs, progress, types
     )
 
 
