@@ -271,9 +271,16 @@ class _Sorter:
 
 
 def _as_typed(value: Any, node: Node) -> Any:
-    """A side that is one decimal keeps its number of places, which shows how it was rounded."""
+    """A side such as 1.50 or 1.50 × 10⁻³ keeps its places, which show how it was rounded."""
     typed = [part.text for part in node.walk() if part.kind == "number"]
-    return TypedDecimal.of(value, typed[0]) if value.is_Float and len(typed) == 1 else value
+    match [part for part in sp.flatten([value], cls=sp.Mul) if part is not -sp.S.One], typed:
+        case (sp.Float(),), [digits]:
+            return TypedDecimal.of(value, digits)
+        case (sp.Float(), sp.Pow(args=(10, sp.Integer(p=power)))), [digits, _, _] if (
+            -300 < power < 0
+        ):
+            return TypedDecimal.of(value, digits, power)
+    return value
 
 
 def _mark_pseudo_true(chain: Chain, taken: set[str]) -> None:

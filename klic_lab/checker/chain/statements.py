@@ -15,9 +15,9 @@ class TypedDecimal(sp.Float):
     places = 0
 
     @classmethod
-    def of(cls, value: sp.Float, text: str) -> "TypedDecimal":
+    def of(cls, value: sp.Expr, text: str, power: int = 0) -> "TypedDecimal":
         number = cls(float(value))
-        number.places = -int(Decimal(text).as_tuple().exponent)
+        number.places = -int(Decimal(text).as_tuple().exponent) - power
         return number
 
 
