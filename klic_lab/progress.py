@@ -41,10 +41,10 @@ class Progress:
     def __enter__(self) -> Self:
         self._start, self._drawing = time.monotonic(), threading.Lock()
         self._context = copy_context()  # which tells a notebook whose cell the bar belongs to
-        _running.append(self)
-        if _watched.acquire(blocking=False):
+        if not _watched.locked():
             with suppress(RuntimeError):  # A browser has no threads.
                 threading.Thread(target=_watch, daemon=True).start()
+        _running.append(self)  # last, since an interrupt in __enter__ skips __exit__
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -98,18 +98,24 @@ def shows_progress(title: str | None) -> Callable[[Callable[P, T]], Callable[P, 
 
 
 def _watch() -> None:
-    """Draw the outermost work that counts its steps, until there is no work."""
-    while True:
-        time.sleep(0.25)
-        running = _running.copy()
-        wanted = all(work.title for work in running) and not os.environ.get("TQDM_DISABLE")
-        if running and wanted and time.monotonic() - running[0]._start > QUIET_SECONDS:
-            shown = next((work for work in running if work.total), running[0])
-            with suppress(ImportError):  # The symbolic path does without tqdm.
-                running[0]._context.run(running[0]._draw, shown)
-        _watched.release()
-        if not (_running and _watched.acquire(blocking=False)):
+    """Keep the bar up to date until there is no work, unless another thread does."""
+    while _watched.acquire(blocking=False):
+        try:
+            time.sleep(0.25)
+            _show(_running.copy())
+        finally:
+            _watched.release()
+        if not _running:
             return
+
+
+def _show(running: list[Progress]) -> None:
+    """Draw the outermost work that counts its steps."""
+    wanted = all(work.title for work in running) and not os.environ.get("TQDM_DISABLE")
+    if running and wanted and time.monotonic() - running[0]._start > QUIET_SECONDS:
+        shown = next((work for work in running if work.total), running[0])
+        with suppress(ImportError):  # The symbolic path does without tqdm.
+            running[0]._context.run(running[0]._draw, shown)
 
 
 def _screen() -> Any:

@@ -5,7 +5,10 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
+from unittest import mock
 
 import psutil
 import pytest
@@ -62,6 +65,26 @@ def test_an_error_ends_the_bar(impatient, capsys):
     capsys.readouterr()
     time.sleep(0.6)
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_a_start_that_failed_costs_later_work_no_bar(error, impatient, capsys):
+    while progress._watched.locked():
+        time.sleep(0.05)
+    failing = mock.patch.object(threading.Thread, "start", side_effect=error)
+    with failing, suppress(KeyboardInterrupt), Progress("Unseen"):
+        pass
+    with Progress("Seen"):
+        assert "Unseen" not in wait_for("Seen", capsys)
+
+
+def test_a_screen_that_failed_costs_later_work_no_bar(impatient, capsys, monkeypatch):
+    failed = threading.Event()
+    monkeypatch.setattr(threading, "excepthook", lambda error: failed.set())
+    with mock.patch.object(progress, "_screen", side_effect=OSError), Progress("Unseen"):
+        assert failed.wait(60)
+    with Progress("Seen"):
+        assert "Unseen" not in wait_for("Seen", capsys)
 
 
 @pytest.mark.parametrize("by_variable", [True, False])
