@@ -11,6 +11,8 @@ from sympy.printing.str import StrPrinter
 
 from .layout import Named
 
+_MOST_DIGITS = 100  # of a number that is printed in full
+
 
 def text(formula: Any) -> str:
     return _Text().doprint(formula)
@@ -32,7 +34,7 @@ def width(e: sp.Basic) -> float:
     if e.is_Matrix:
         return 2 + sum(max(map(width, e[:, j])) + 2 for j in range(e.cols))
     if e.is_Rational:
-        return len(str(max(abs(e.p), e.q)))
+        return len(str(_readable(sp.Integer(max(abs(e.p), e.q)))))
     if e.is_Atom or isinstance(e, Named):
         return 1 if "\\" in (name := sp.latex(e)) and "mathrm" not in name else len(str(e))
     if isinstance(e, sp.exp):
@@ -49,8 +51,17 @@ def width(e: sp.Basic) -> float:
     return 3.5 + sum(map(width, e.args))
 
 
+def _readable(e: Any) -> Any:
+    """Rounded, if it is a number too long to read. Python refuses to print the longest."""
+    long = isinstance(e, sp.Rational) and max(abs(e.p), e.q) >= 10**_MOST_DIGITS
+    return e.evalf() if long else e
+
+
 class _Textbook:
     """The choices that plain text and TeX share."""
+
+    def _print(self, e: Any, **options: Any) -> str:
+        return super()._print(_readable(e), **options)  # type: ignore[misc]
 
     def _as_ordered_terms(self, total: sp.Expr, order: Any = None) -> list[sp.Expr]:
         return positive_first(total)
@@ -60,7 +71,7 @@ class _Textbook:
         constant, factors = e.as_coeff_mul()
         for factor in factors:
             if constant < 0 and isinstance(factor, sp.sign) and _is_backwards(factor.args[0]):
-                return self._print(-e / factor * sp.Function("sign")(-factor.args[0]))  # type: ignore[attr-defined]
+                return self._print(-e / factor * sp.Function("sign")(-factor.args[0]))
             root = factor.is_Pow and factor.base.is_Integer and factor.exp == sp.S.Half
             if root and (shared := gcd(int(factor.base), constant.q)) > 1:
                 top, bottom = sp.fraction(sp.Mul(*(f for f in factors if f != factor)))

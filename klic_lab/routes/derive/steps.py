@@ -130,7 +130,7 @@ def _if_short(*lines: Line) -> tuple[Line, ...]:
 
 def _parameters(d: Formulas) -> tuple[Line, ...]:
     lines = (Line(f"{name}_g", value) for name, value in d.params.items())
-    return tuple(line for line in lines if str(line.formula) != line.name)
+    return tuple(line for line in lines if getattr(line.formula, "name", None) != line.name)
 
 
 def _roots(d: Formulas) -> Iterator[Step]:

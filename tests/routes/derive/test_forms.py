@@ -109,3 +109,14 @@ def test_quick_signs_and_derivatives_agree_with_sympy(i, j, k, m):
         assert ours == pytest.approx(theirs)
     if (sign := sign_of(formula)) is not None:
         assert {sp.sign(formula.subs(u, point)) for point in points} == {sign}
+
+
+def test_a_number_too_long_to_read_is_printed_rounded():
+    scale = sp.Symbol("a", positive=True)
+    d = kl.derive(kl.Exponential, kl.Weibull(2000, scale), censor=2000)
+    # 2000²⁰⁰⁰ is 2²⁰⁰⁰ times 10⁶⁰⁰⁰, and 2²⁰⁰⁰ opens with these digits.
+    assert str(2**2000).startswith("114813069527425")
+    for shown in (d, d.steps):
+        assert "1.14813069527425e+6602/a**2000" in repr(shown)
+        assert r"1.14813069527425 \cdot 10^{6602}" in shown._repr_markdown_()
+    assert d.params["scale"].has(sp.Integer(2000**2000))
