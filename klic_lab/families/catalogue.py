@@ -68,10 +68,10 @@ def _family(
     return CATALOGUE[name]
 
 
-def _stats() -> Any:
+def _stats(module: str = "scipy.stats") -> Any:
     # scipy.stats takes longer to import than everything else that a fit needs.
     with needing("SciPy", "A built-in family's distribution function or quantile"):
-        return import_module("scipy.stats")
+        return import_module(module, __package__)
 
 
 LINE, HALF_LINE = (-oo, oo), (0, oo)
@@ -396,5 +396,6 @@ ZeroInflatedPoisson = _family(
         "zero": np.clip(y.average(y.values == 0) / 2, 0.01, 0.99),
     },
     predictor=Predictor("rate", "log", x + _HALF),
+    scipy=lambda rate, zero: _stats(".zero_inflated").zero_inflated_poisson(rate, zero),
     forms=(form(Count(zero + (1 - zero) * exp(rate * (W - 1))), N),),
 )

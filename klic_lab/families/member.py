@@ -129,7 +129,8 @@ class Member(Distribution):
     @shows_progress("Finding quantiles")
     def quantile(self, level: ArrayLike, at: At = None) -> np.ndarray:
         each = QUANTILE * (10 if self.discrete else 1)
-        return self.law(at).ppf(self._points(level, at, each))
+        quantiles = self.law(at).ppf(self._points(level, at, each))
+        return np.maximum(quantiles, self.support_at(at)[0])  # SciPy's counts start one too low
 
     @shows_progress("Drawing")
     def sample(self, size: Size, seed: Seed = None, at: At = None) -> np.ndarray:

@@ -128,6 +128,12 @@ def test_agrees_with_scipy_inside_at_the_ends_and_beyond(family, values, twin):
     assert member.quantile(LEVELS) == approx(twin.ppf(LEVELS), 1e-8, 0)
 
 
+@cases()
+def test_the_quantile_of_level_zero_is_the_least_value(family, values, twin):
+    found = family(*values).quantile([0, -0.1, 1.1])
+    assert found == approx([twin.support()[0], np.nan, np.nan], nan_ok=True)
+
+
 @cases(lambda family: family.survival is not None)
 def test_survival_formula(family, values, twin):
     member, points = family(*values), twin.ppf(LEVELS)

@@ -48,9 +48,21 @@ def test_both_tails_keep_their_digits(family, values):
     assert law.cdf([-np.inf, np.inf, np.nan]) == approx([0, 1, np.nan], nan_ok=True)
 
 
-def test_quantiles_of_counts_invert_the_cdf_exactly():
-    member, counts = kl.ZeroInflatedPoisson(4, 0.2), np.arange(12)
+@pytest.mark.parametrize("family", [kl.ZeroInflatedPoisson, bare(kl.ZeroInflatedPoisson)], ids=str)
+@pytest.mark.parametrize("zero", [1e-9, 0.2, 0.7, 0.999])
+def test_quantiles_of_counts_invert_the_cdf_exactly(family, zero):
+    member, counts = family(4, zero), np.arange(12)
     assert np.array_equal(member.quantile(member.cdf(counts)), counts)
+
+
+def test_extra_zeros_are_mixed_in_as_the_density_has_them():
+    rng = np.random.default_rng(0)
+    at = {a: rng.lognormal(1, 2, 200), b: rng.random(200)}
+    member, summed = kl.ZeroInflatedPoisson(a, b), bare(kl.ZeroInflatedPoisson)(a, b)
+    counts, levels = rng.poisson(at[a]) - 1, rng.random(200)
+    assert member.cdf(counts, at) == approx(summed.cdf(counts, at), 1e-7, 0)
+    assert member.sf(counts, at) == approx(summed.sf(counts, at), 1e-7, 0)
+    assert np.array_equal(member.quantile(levels, at), summed.quantile(levels, at))
 
 
 def test_parameters_may_be_arrays():
