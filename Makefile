@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
 VIEWS ?= light
 PORT ?= 8000
 TOPICS := $(filter-out timing calibration% _%,$(basename $(notdir $(wildcard benchmarks/*.py))))
@@ -36,10 +37,10 @@ cells: $(VENV)/.installed
 	@$(BIN)/python -m tools.cells $(PAGE)
 
 test: $(VENV)/.installed
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(TESTS)
+	$(PYTEST) $(TESTS)
 
 test-site: pdf
-	$(BIN)/pytest tests/site
+	$(PYTEST) tests/site
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check
